@@ -1,0 +1,267 @@
+"""The breadth-first search for a confident piece, and the sentence baseline (notebook 08)."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from helpers.progress import progress
+from helpers.splitters import PunktSplitter
+from helpers.words import words_of
+
+Span = tuple[int, int]
+TEXTS_AT_ONCE = 1024  # texts whose pieces share batches
+
+
+class Classifier(Protocol):
+    @property
+    def labels(self) -> Sequence[str]: ...
+
+    def __call__(self, texts: list[str], /) -> Any:
+        """Probabilities, shape (texts, labels)."""
+
+
+class Splitter(Protocol):
+    def scores(self, texts: list[str], /) -> Sequence[Any]:
+        """Per text, one score for each gap between words. The lowest is the cut."""
+
+
+@dataclass(frozen=True)
+class Visit:
+    """The classifier's best guess for `words[start:end]`."""
+
+    start: int
+    end: int
+    label: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """One text's search. Its answer follows from the visits and the threshold."""
+
+    words: tuple[str, ...] = field(repr=False)
+    visits: tuple[Visit, ...] = field(repr=False)
+    threshold: float
+    ignore: frozenset[str] = frozenset()
+
+    @property
+    def answer(self) -> Visit | None:
+        """The accepted visit, else the most probable; None if every label seen is ignored."""
+        # An accepted visit is the only one to reach the threshold, so it is the most probable.
+        return self._most_probable(self.visits)
+
+    @property
+    def label(self) -> str | None:
+        return answer.label if (answer := self.answer) else None
+
+    @property
+    def probability(self) -> float:
+        return answer.probability if (answer := self.answer) else 0.0
+
+    @property
+    def piece(self) -> str:
+        return self.text_of(self.answer or self.visits[0])
+
+    @property
+    def accepted(self) -> bool:
+        return (answer := self.answer) is not None and answer.probability >= self.threshold
+
+    def text_of(self, visit: Visit) -> str:
+        """The words that a visit classified."""
+        return " ".join(self.words[visit.start : visit.end])
+
+    def at(self, threshold: float) -> Self:
+        """The result that a search at a lower threshold would give, from the same visits."""
+        if not 0 <= threshold <= self.threshold:
+            raise ValueError(
+                f"This search ran at {self.threshold}, so it answers for thresholds from 0 to "
+                f"{self.threshold}. Search again for {threshold}."
+            )
+        return replace(self, visits=self._visits_until(threshold), threshold=threshold)
+
+    def _visits_until(self, threshold: float) -> tuple[Visit, ...]:
+        for count, visit in enumerate(self.visits, 1):
+            if _accepts(visit, threshold, self.ignore):
+                return self.visits[:count]
+        return self.visits
+
+    def _most_probable(self, visits: Iterable[Visit]) -> Visit | None:
+        allowed = (visit for visit in visits if visit.label not in self.ignore)
+        return max(allowed, key=lambda visit: visit.probability, default=None)
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}(label={self.label!r}, probability={self.probability:.3f}, "
+            f"piece={self.piece!r}, accepted={self.accepted})"
+        )
+
+
+class SentenceResult(Result):
+    """The baseline's result: once it splits, it reads every sentence and takes the best of them."""
+
+    @property
+    def answer(self) -> Visit | None:
+        return self._most_probable(self.visits[1:] or self.visits)
+
+    def _visits_until(self, threshold: float) -> tuple[Visit, ...]:
+        return self.visits[:1] if _accepts(self.visits[0], threshold, self.ignore) else self.visits
+
+
+def search(
+    texts: Iterable[str],
+    classifier: Classifier,
+    splitter: Splitter,
+    threshold: float = 0.5,
+    ignore: Collection[str] = (),
+    max_visits: int | None = None,
+) -> list[Result]:
+    """For each text, visit ever smaller pieces, breadth first, until one reaches the threshold.
+
+    A piece whose best label is in `ignore` is split like any other, but is never the answer.
+    After `max_visits` visits, a text's search ends as if its queue were empty.
+    """
+    _check_threshold(threshold)
+    ignored = frozenset([ignore] if isinstance(ignore, str) else ignore)
+    if unknown := ignored - set(classifier.labels):
+        raise ValueError(f"Cannot ignore {sorted(unknown)}: the classifier has no such label.")
+    if max_visits is not None and max_visits < 1:
+        raise ValueError(f"max_visits must be at least 1, not {max_visits}.")
+    words = words_of(texts)
+    if check := getattr(splitter, "check", None):  # a splitter's limit on length
+        check([" ".join(text) for text in words])
+
+    visits: list[list[Visit]] = [[] for _ in words]
+    with progress("Searching", "text", len(words)) as bar:
+        for first in range(0, len(words), TEXTS_AT_ONCE):
+            walks = {
+                row: _walk(len(words[row]), visits[row], threshold, ignored, max_visits)
+                for row in range(first, min(first + TEXTS_AT_ONCE, len(words)))
+            }
+            _run_together(walks, words, classifier, splitter, bar.update)
+    return [
+        Result(tuple(text), tuple(seen), threshold, ignored)
+        for text, seen in zip(words, visits, strict=True)
+    ]
+
+
+# One text's search, which pauses with a request whenever it needs a model.
+_Walk = Generator[tuple[str, Span], Any, None]
+
+
+def _walk(
+    length: int, visits: list[Visit], threshold: float, ignore: frozenset[str], limit: int | None
+) -> _Walk:
+    """The queue holds rejected pieces, uncut: a cut is made only when its halves are next."""
+    rejected: deque[Span] = deque()
+    spans = [(0, length)]
+    while True:
+        for start, end in spans:
+            visits.append((yield "classify", (start, end)))
+            if _accepts(visits[-1], threshold, ignore) or len(visits) == limit:
+                return
+            if end - start > 1:
+                rejected.append((start, end))
+        if not rejected:
+            return
+        start, end = rejected.popleft()
+        cut = start + 1 if end - start == 2 else (yield "cut", (start, end))
+        spans = [(start, cut), (cut, end)]
+
+
+def _run_together(
+    walks: dict[int, _Walk],
+    words: list[list[str]],
+    classifier: Classifier,
+    splitter: Splitter,
+    on_finish: Callable[[], object],
+) -> None:
+    """Answer the walks' requests in batches. Cuts cost most, so they wait for the fullest one."""
+    requests = {row: next(walk) for row, walk in walks.items()}
+    while requests:
+        need = "classify" if any(need == "classify" for need, _ in requests.values()) else "cut"
+        pieces = [(row, span) for row, (wanted, span) in requests.items() if wanted == need]
+        replies: Sequence[Visit | int] = (
+            _classify(classifier, words, pieces)
+            if need == "classify"
+            else _cut(splitter, words, pieces)
+        )
+        for (row, _), reply in zip(pieces, replies, strict=True):
+            try:
+                requests[row] = walks[row].send(reply)
+            except StopIteration:
+                del requests[row]
+                on_finish()
+
+
+def search_sentences(
+    texts: Iterable[str],
+    classifier: Classifier,
+    threshold: float = 0.5,
+    sentences: Callable[[str], list[str]] | None = None,
+) -> list[SentenceResult]:
+    """Classify each text; below the threshold, take its most probable sentence instead.
+
+    `sentences` cuts a text into any number of pieces, between words. The default is Punkt.
+    """
+    _check_threshold(threshold)
+    words, sentences = words_of(texts), sentences or PunktSplitter()
+    wholes = [(row, (0, len(text))) for row, text in enumerate(words)]
+    visits = [[whole] for whole in _classify(classifier, words, wholes)]
+    pieces: list[tuple[int, Span]] = []
+    for row, text in enumerate(words):
+        if visits[row][0].probability < threshold:
+            parts = [part.split() for part in sentences(" ".join(text)) if part.strip()]
+            if [word for part in parts for word in part] != text:
+                raise ValueError(f"`sentences` changed the words of the text at position {row}.")
+            if len(parts) > 1:
+                pieces += [(row, span) for span in pairwise([0, *accumulate(map(len, parts))])]
+    for (row, _), visit in zip(pieces, _classify(classifier, words, pieces), strict=True):
+        visits[row].append(visit)
+    return [
+        SentenceResult(tuple(text), tuple(seen), threshold)
+        for text, seen in zip(words, visits, strict=True)
+    ]
+
+
+def _classify(
+    classifier: Classifier, words: list[list[str]], pieces: list[tuple[int, Span]]
+) -> list[Visit]:
+    if not pieces:
+        return []
+    texts = [" ".join(words[row][start:end]) for row, (start, end) in pieces]
+    distinct, labels = list(dict.fromkeys(texts)), classifier.labels
+    table = np.asarray(classifier(distinct), dtype=float)
+    if table.shape != (len(distinct), len(labels)):
+        raise ValueError(
+            f"The classifier returned shape {table.shape} for {len(distinct)} texts and "
+            f"{len(labels)} labels."
+        )
+    if not np.isfinite(table).all():
+        raise ValueError("The classifier returned a probability that is NaN or infinite.")
+    best = {t: (labels[p.argmax()], float(p.max())) for t, p in zip(distinct, table, strict=True)}
+    return [Visit(*span, *best[text]) for (_, span), text in zip(pieces, texts, strict=True)]
+
+
+def _cut(splitter: Splitter, words: list[list[str]], pieces: list[tuple[int, Span]]) -> list[int]:
+    scores = splitter.scores([" ".join(words[row][start:end]) for row, (start, end) in pieces])
+    gaps = [(end - start - 1,) for _, (start, end) in pieces]
+    if [np.shape(row) for row in scores] != gaps:
+        raise ValueError("The splitter must give n - 1 scores for each text of n words.")
+    if any(np.isnan(np.asarray(row)).any() for row in scores):
+        raise ValueError("The splitter returned a score that is NaN.")
+    return [
+        span[0] + int(np.argmin(row)) + 1 for (_, span), row in zip(pieces, scores, strict=True)
+    ]
+
+
+def _accepts(visit: Visit, threshold: float, ignore: frozenset[str]) -> bool:
+    return visit.probability >= threshold and visit.label not in ignore
+
+
+def _check_threshold(threshold: float) -> None:
+    if not 0 <= threshold <= 1:
+        raise ValueError(f"The threshold is a probability, from 0 to 1, not {threshold}.")

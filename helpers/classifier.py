@@ -1,0 +1,175 @@
+"""The thesis's classifier, built and trained with flair (notebook 07)."""
+
+import json
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import flair
+import numpy as np
+import torch
+from flair.data import Corpus, Dictionary, Sentence
+from flair.datasets import FlairDatapointDataset
+from flair.embeddings import DocumentRNNEmbeddings, TransformerWordEmbeddings
+from flair.models import TextClassifier
+from flair.trainers import ModelTrainer
+from flair.trainers.plugins import MetricRecord, TrainerPlugin
+from numpy.typing import NDArray
+from safetensors.torch import load_file, save_file
+from tqdm import tqdm
+
+from helpers.devices import pick_device
+from helpers.progress import progress
+from helpers.settings import BERT_BASE, DATA
+from helpers.words import words_of
+
+FORMAT = 1
+WORD_BUDGET = 512  # padded words per call to BERT
+
+logging.getLogger("flair").setLevel(logging.ERROR)
+
+
+class ThesisClassifier:
+    """Frozen BERT word vectors, a GRU's last output, a linear layer and softmax."""
+
+    def __init__(self, labels: Sequence[str], encoder: str = BERT_BASE, seed: int = 0) -> None:
+        self.labels = sorted(set(labels))
+        if len(self.labels) < 2:
+            raise ValueError(f"A classifier needs at least two classes, not {self.labels}.")
+        self.encoder, self.seed = encoder, seed
+        self.history: list[dict[str, float]] = []  # per epoch: loss and rate
+        self.record: dict[str, Any] = {}  # what else was saved with the weights
+
+        flair.device = pick_device()
+        self.word_vectors = TransformerWordEmbeddings(
+            encoder,
+            layers="-1",
+            subtoken_pooling="mean",
+            fine_tune=False,
+            allow_long_sentences=True,
+            use_context_separator=False,
+            transformers_tokenizer_kwargs={"split_special_tokens": True},
+        )
+        classes = Dictionary(add_unk=False)
+        for label in self.labels:
+            classes.add_item(label)
+        torch.manual_seed(seed)
+        gru = DocumentRNNEmbeddings(
+            [self.word_vectors], hidden_size=128, reproject_words=False, dropout=0.5
+        )
+        self.model = TextClassifier(gru, label_type="class", label_dictionary=classes).eval()
+        self.head = torch.nn.ModuleDict({"gru": gru.rnn, "linear": self.model.decoder})
+
+    def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Probabilities, shape (texts, labels)."""
+        words = words_of(texts)
+        probabilities = np.empty((len(words), len(self.labels)), dtype=np.float32)
+        with torch.no_grad():
+            for rows, sentences in self._embedded(words):
+                self.model.embeddings.embed(sentences)
+                logits = self.model.decoder(torch.stack([s.get_embedding() for s in sentences]))
+                probabilities[rows] = logits.softmax(dim=-1).cpu().numpy()
+        return probabilities
+
+    def _embedded(self, words: list[list[str]]) -> Iterator[tuple[list[int], list[Sentence]]]:
+        """Batches of similar length: their positions, and sentences that hold word vectors."""
+        order = sorted(range(len(words)), key=lambda row: -len(words[row]))
+        done = 0
+        with progress("Embedding", "text", len(order)) as bar:
+            while done < len(order):
+                rows = order[done : done + max(1, WORD_BUDGET // len(words[order[done]]))]
+                sentences = [Sentence(words[row]) for row in rows]
+                self.word_vectors.embed(sentences)
+                yield rows, sentences
+                done += len(rows)
+                bar.update(len(rows))
+
+    def fit(
+        self, texts: Sequence[str], labels: Sequence[str], max_epochs: int = 1000
+    ) -> "ThesisClassifier":
+        """Train the GRU and the linear layer on the thesis's schedule."""
+        if len(texts) != len(labels):
+            raise ValueError(f"Got {len(texts)} texts but {len(labels)} labels.")
+        if unknown := set(labels) - set(self.labels):
+            raise ValueError(f"Labels {sorted(unknown)} are not among {self.labels}.")
+        # Embed here, in eval mode: the trainer would cache vectors with BERT's dropout on.
+        embedded: dict[int, Sentence] = {}
+        for rows, sentences in self._embedded(words_of(texts)):
+            embedded.update(zip(rows, sentences, strict=True))
+        examples = [embedded[row].add_label("class", label) for row, label in enumerate(labels)]
+        corpus: Corpus[Sentence] = Corpus(
+            FlairDatapointDataset(examples), sample_missing_splits=False
+        )
+
+        torch.manual_seed(self.seed)
+        bar = progress("Training", "epoch")
+        with tempfile.TemporaryDirectory() as scratch, bar, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*GradScaler", FutureWarning)  # flair's own call
+            try:
+                ModelTrainer(self.model, corpus).train(
+                    scratch,
+                    optimizer=torch.optim.Adadelta,
+                    learning_rate=0.1,
+                    mini_batch_size=16,
+                    anneal_factor=0.05,
+                    patience=0,
+                    min_learning_rate=0.0001,
+                    max_epochs=max_epochs,
+                    train_with_dev=True,  # there is no dev set: this makes flair watch the loss
+                    embeddings_storage_mode="cpu",
+                    save_final_model=False,
+                    create_file_logs=False,
+                    create_loss_file=False,
+                    plugins=[_History(self.history, bar)],
+                )
+            finally:
+                self.model.eval()
+        return self
+
+    def save(self, path: Path, **record: Any) -> None:
+        """Write the head to `path` (safetensors), and its description beside it (JSON)."""
+        description = {
+            **record,
+            "format": FORMAT,
+            "encoder": self.encoder,
+            "revision": self.word_vectors.model.config._commit_hash,
+            "seed": self.seed,
+            "labels": self.labels,
+            "history": self.history,
+        }
+        path.parent.mkdir(parents=True, exist_ok=True)
+        save_file({name: w.cpu().clone() for name, w in self.head.state_dict().items()}, path)
+        path.with_suffix(".json").write_text(json.dumps(description, indent=1) + "\n", "utf-8")
+
+    @classmethod
+    def load(cls, source: str | Path) -> "ThesisClassifier":
+        """A classifier from a saved path, or a committed one: "opinosis" or "window_shop"."""
+        path = Path(source)
+        if not path.suffix:
+            path = DATA / "weights" / f"{source}.safetensors"
+        record = json.loads(path.with_suffix(".json").read_text("utf-8"))
+        if record["format"] != FORMAT:
+            raise ValueError(f"{path} has format {record['format']}; this version reads {FORMAT}.")
+        classifier = cls(record["labels"], record["encoder"], record["seed"])
+        classifier.head.load_state_dict(load_file(path))
+        classifier.history, classifier.record = record["history"], record
+        return classifier
+
+
+class _History(TrainerPlugin):
+    """Notes each epoch's loss, and the rate that it was trained with."""
+
+    def __init__(self, history: list[dict[str, float]], bar: tqdm) -> None:
+        super().__init__()
+        self.history, self.bar = history, bar
+
+    @TrainerPlugin.hook
+    def metric_recorded(self, record: MetricRecord) -> None:
+        if tuple(record.name) == ("train", "loss"):
+            rate = self.trainer.optimizer.param_groups[0]["lr"]
+            self.history.append({"loss": float(record.value), "rate": rate})
+            self.bar.set_postfix(self.history[-1], refresh=False)
+            self.bar.update()

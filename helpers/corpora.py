@@ -1,0 +1,79 @@
+"""The embedded window-shop messages, and the public corpora listed in data/sources.tsv."""
+
+import csv
+import os
+import random
+import zipfile
+from pathlib import Path
+
+import pooch
+from datasets import Dataset, DatasetDict
+
+from helpers.settings import DATA
+
+SOURCES = DATA / "sources.tsv"
+OPINOSIS = "opinosis/OpinosisDataset1.0_0.zip"
+
+# The thesis's running example (section 1.5), with its typing errors.
+THESIS_MESSAGE = (
+    "At first we where thinking about regular windows but then our architect recommended us "
+    "to have a look at yours, and now we are wondering what would be the total cost of "
+    "including them into out project?"
+)
+
+
+def sources() -> dict[str, dict[str, str]]:
+    """The size, SHA-256 and address of each corpus file, by its name in the cache."""
+    with SOURCES.open(encoding="utf-8", newline="") as file:
+        return {row["file"]: row for row in csv.DictReader(file, delimiter="\t")}
+
+
+def cache_folder() -> Path:
+    """HELPERS_DATA, else the user's cache folder."""
+    return Path(os.environ.get("HELPERS_DATA") or pooch.os_cache("bert-textsplitter")).expanduser()
+
+
+def fetch(name: str) -> Path:
+    """The path of a corpus file, downloaded on first use and checked against its SHA-256."""
+    source, path = sources()[name], cache_folder() / name
+    try:
+        pooch.retrieve(source["url"], f"sha256:{source['sha256']}", path.name, path.parent)
+    except (OSError, ValueError) as error:
+        raise OSError(
+            f"Could not get {name} from {source['url']}: {error}\n"
+            f"Run `make data` when you are online, or put the file at {path}."
+        ) from error
+    return path
+
+
+def window_shop() -> Dataset:
+    """Model-written messages to a window shop: columns `text` and `label` (notebook 07)."""
+    with (DATA / "window_shop.csv").open(encoding="utf-8", newline="") as file:
+        return Dataset.from_list(list(csv.DictReader(file)))
+
+
+def opinosis() -> Dataset:
+    """Review sentences under 51 topics: columns `row`, `text` and `label` (notebook 07)."""
+    texts, labels = [], []
+    with zipfile.ZipFile(fetch(OPINOSIS)) as archive:
+        for name in sorted(archive.namelist()):
+            if name.startswith("topics/") and name.endswith(".txt.data"):
+                lines = archive.read(name).decode("cp1252").splitlines()
+                rows = [" ".join(line.split()) for line in lines if line.strip()]
+                texts += rows
+                labels += [name.removeprefix("topics/").removesuffix(".txt.data")] * len(rows)
+    return Dataset.from_dict({"row": list(range(len(texts))), "text": texts, "label": labels})
+
+
+def train_test(corpus: Dataset, seed: int = 0) -> DatasetDict:
+    """A seeded 75/25 split. Both parts are shuffled, so any prefix is a fair sample."""
+    # Python promises the same random() in every version, which it does not for shuffle().
+    generator = random.Random(seed)
+    order = sorted(range(len(corpus)), key=lambda _: generator.random())
+    boundary = len(order) * 3 // 4
+    return DatasetDict(train=corpus.select(order[:boundary]), test=corpus.select(order[boundary:]))
+
+
+if __name__ == "__main__":
+    for file_name in sources():
+        print(fetch(file_name))

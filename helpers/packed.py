@@ -1,0 +1,80 @@
+"""BERT's next-sentence score for many pairs at once, with no padding (notebook 06).
+
+The tokens of all pairs lie end to end in one matrix, so each linear layer is one large product.
+Only attention needs to know where a pair ends, and it runs once per group of equal length.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear, scaled_dot_product_attention
+
+Shape = tuple[int, int]  # pairs, tokens in each
+
+
+@torch.inference_mode()
+def next_sentence_scores(model: Any, groups: list[tuple[Tensor, Tensor]]) -> Tensor:
+    """ "Is next" minus the other logit, in float32, for each pair of each group.
+
+    `model` is a BertForNextSentencePrediction. A group is its token ids and its segment ids,
+    each of shape (pairs, tokens).
+    """
+    shapes = [(ids.shape[0], ids.shape[1]) for ids, _ in groups]
+    ids = torch.cat([ids.flatten() for ids, _ in groups]).to(model.device)
+    segments = torch.cat([segments.flatten() for _, segments in groups]).to(model.device)
+    positions = torch.cat([torch.arange(length).repeat(pairs) for pairs, length in shapes])
+    cls_rows = (positions == 0).nonzero().flatten().to(model.device)
+
+    hidden = model.bert.embeddings(
+        input_ids=ids[None], token_type_ids=segments[None], position_ids=positions[None].to(ids)
+    )[0]  # (all tokens, width)
+    *layers, last = model.bert.encoder.layer
+    for layer in layers:
+        hidden = _finish_layer(layer, hidden, _attend(layer.attention.self, hidden, shapes))
+    # The head reads [CLS] alone, so the last layer updates no other token.
+    cls = hidden[cls_rows]
+    cls = _finish_layer(last, cls, _attend_from_cls(last.attention.self, cls, hidden, shapes))
+
+    pooler, head = model.bert.pooler.dense, model.cls.seq_relationship
+    pooled = linear(cls.float(), pooler.weight.float(), pooler.bias.float()).tanh()
+    logits = linear(pooled, head.weight.float(), head.bias.float())
+    return logits[:, 0] - logits[:, 1]
+
+
+def _attend(attention: Any, hidden: Tensor, shapes: list[Shape]) -> Tensor:
+    sizes = [pairs * length for pairs, length in shapes]
+    parts = [f(hidden).split(sizes) for f in (attention.query, attention.key, attention.value)]
+    mixed = []
+    for shape, *part in zip(shapes, *parts, strict=True):
+        q, k, v = (x.view(*shape, attention.num_attention_heads, -1).transpose(1, 2) for x in part)
+        mixed.append(scaled_dot_product_attention(q, k, v).transpose(1, 2).reshape_as(part[0]))
+    return torch.cat(mixed) if len(mixed) > 1 else mixed[0]
+
+
+def _attend_from_cls(attention: Any, cls: Tensor, hidden: Tensor, shapes: list[Shape]) -> Tensor:
+    """Attention with one query a pair, which needs no key or value of any token.
+
+    q.(Kh) = (K'q).h moves the key matrix onto the query, and the value matrix can wait until
+    after the weighted sum. The key's bias adds the same to every token, so softmax ignores it.
+    """
+    heads, width = attention.num_attention_heads, hidden.shape[1]
+    key, value = (f.weight.view(heads, -1, width) for f in (attention.key, attention.value))
+    queries = torch.einsum("phd,hdw->phw", attention.query(cls).unflatten(1, (heads, -1)), key)
+    mixed = []
+    for query, tokens, shape in zip(
+        queries.split([pairs for pairs, _ in shapes]),
+        hidden.split([pairs * length for pairs, length in shapes]),
+        shapes,
+        strict=True,
+    ):
+        tokens = tokens.view(*shape, width)
+        weights = ((query * key.shape[1] ** -0.5) @ tokens.mT).softmax(dim=-1)
+        mixed.append(weights @ tokens)
+    return torch.einsum("phw,hdw->phd", torch.cat(mixed), value).flatten(1) + attention.value.bias
+
+
+def _finish_layer(layer: Any, hidden: Tensor, attended: Tensor) -> Tensor:
+    first, second = layer.attention.output, layer.output
+    hidden = first.LayerNorm(first.dense(attended).add_(hidden))
+    return second.LayerNorm(second.dense(layer.intermediate(hidden)).add_(hidden))

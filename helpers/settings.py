@@ -1,0 +1,25 @@
+"""Where files live, and how much a notebook computes."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT / "data"
+FIGURES = Path(os.environ.get("HELPERS_FIGURES") or ROOT / "figures")
+
+BERT_BASE = "google-bert/bert-base-cased"
+BERT_LARGE = "google-bert/bert-large-cased"
+SCALES = ("quick", "reduced", "full")
+
+
+def choose_scale(scale: str | None = None) -> str:
+    """The given scale, else HELPERS_SCALE, else "quick"."""
+    scale = scale or os.environ.get("HELPERS_SCALE") or "quick"
+    if scale not in SCALES:
+        raise ValueError(f"Unknown scale {scale!r}: choose one of {', '.join(SCALES)}.")
+    return scale
+
+
+def runs_folder() -> Path:
+    """Where larger runs write: HELPERS_RUNS, else data/runs. It is laid out like data/."""
+    return Path(os.environ.get("HELPERS_RUNS") or DATA / "runs").expanduser()

@@ -1,0 +1,101 @@
+"""Every notebook runs with its exercises blank; each solution passes, and a wrong answer fails."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import nbformat
+import pytest
+from execute import FOLDER, WIDGET, execute
+from nbformat.v4 import new_code_cell
+
+from helpers.settings import ROOT
+
+WRONG_ANSWERS = Path(__file__).with_name("wrong_answers")
+each_notebook = pytest.mark.parametrize(
+    "path", sorted(FOLDER.glob("*.ipynb")), ids=lambda path: path.stem
+)
+
+
+def tagged(notebook, tag):
+    return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
+
+
+def outputs(notebook):
+    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+
+def printed(cell):
+    return "".join(output.get("text", "") for output in cell.outputs)
+
+
+@pytest.mark.notebook
+@each_notebook
+def test_runs_and_checks_its_exercises(path, tmp_path):
+    notebook = nbformat.read(path, as_version=4)
+    checks = tagged(notebook, "check")
+    solutions = [
+        re.search(r"```python\n(.*?)```", cell.source, re.DOTALL)[1]
+        for cell in tagged(notebook, "solution")
+    ]
+    wrong = tomllib.loads((WRONG_ANSWERS / f"{path.stem}.toml").read_text("utf-8"))["answers"]
+    expected = [(check, "Not started") for check in checks]
+    for check, solution, mistake in zip(checks, solutions, wrong, strict=True):
+        for answer, verdict in (mistake, "Not yet: "), (solution, "Correct."):
+            notebook.cells += [new_code_cell(answer), new_code_cell(check.source)]
+            expected.append((notebook.cells[-1], verdict))
+
+    empty_cache = tmp_path / "corpora"
+    execute(
+        notebook,
+        HELPERS_SCALE="quick",
+        HELPERS_FIGURES=str(tmp_path),
+        HELPERS_DATA=str(empty_cache),
+        HELPERS_RUNS=str(tmp_path / "runs"),
+    )
+
+    for cell, verdict in expected:
+        last_line = printed(cell).strip().splitlines()[-1]
+        assert last_line.startswith(verdict), (cell.source, printed(cell))
+        assert not re.match(r"Not yet: \w+Error", last_line), "the check must name the mistake"
+    assert not empty_cache.exists(), "quick scale downloads no corpus"
+    drawn = {figure.name for figure in tmp_path.glob("*.png")}
+    assert drawn == {figure.name for figure in (ROOT / "figures").glob(f"{path.stem[:2]}_*.png")}
+
+
+@each_notebook
+def test_has_two_to_four_exercises(path):
+    notebook = nbformat.read(path, as_version=4)
+    counts = {len(tagged(notebook, tag)) for tag in ("exercise", "check", "solution")}
+    assert counts in ({2}, {3}, {4})
+
+
+@each_notebook
+def test_reads_well_without_a_kernel(path):
+    notebook = nbformat.read(path, as_version=4)
+    nbformat.validate(notebook)
+    assert path.stat().st_size < 1_500_000
+    assert "widgets" not in notebook.metadata
+    counts = [cell.execution_count for cell in notebook.cells if cell.cell_type == "code"]
+    assert counts == list(range(1, len(counts) + 1)), "commit it after a run from a fresh kernel"
+    for output in outputs(notebook):
+        assert output.output_type != "error" and output.get("name") != "stderr", output
+        assert WIDGET not in output.get("data", {})
+        assert str(ROOT) not in str(output) and str(Path.home()) + "/" not in output.get("text", "")
+        if "image/png" in output.get("data", {}):
+            assert output.metadata["image/png"]["alt"]
+
+
+def test_links_lead_to_files():
+    pages = {path: path.read_text("utf-8") for path in ROOT.glob("[!.]*/*.md")}
+    pages[ROOT / "README.md"] = (ROOT / "README.md").read_text("utf-8")
+    for path in FOLDER.glob("*.ipynb"):
+        cells = nbformat.read(path, as_version=4).cells
+        pages[path] = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    broken = [
+        (path.name, target)
+        for path, text in pages.items()
+        for target in re.findall(r"\]\(([^)#:\s]+)[)#]", re.sub(r"(?s)```.*?```", "", text))
+        if not (path.parent / target).exists()
+    ]
+    assert not broken
