@@ -1,4 +1,4 @@
-"""The thesis's splitter: cut where BERT's next-sentence head sees the weakest link (notebook 06)."""
+"""The thesis's splitter: cut where the next-sentence head sees the weakest link (notebook 06)."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, groupby

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from helpers.words import words_of
 
-ABBREVIATIONS = "e.g i.e etc vs approx incl mr mrs ms dr prof st no a.m p.m u.s sq ft".split()
+ABBREVIATIONS = "e.g i.e etc vs approx incl mr mrs ms dr prof st a.m p.m u.s sq ft".split()
 CONJUNCTIONS = "and but or so yet because although though while whereas however".split()
 
 

@@ -25,7 +25,10 @@ def canvas(width: float, height: float, title: str) -> tuple[Figure, Axes]:
 
 def label(ax: Axes, at: Point, text: str, **style: Any) -> None:
     """Centred text, shown as typed."""
-    ax.text(*at, text, **{"ha": "center", "va": "center", "size": 9, "parse_math": False, **style})
+    size = style.pop("fontsize", 9)  # a box's `size` is its outline, so it says `fontsize`
+    ax.text(
+        *at, text, **{"ha": "center", "va": "center", "size": size, "parse_math": False, **style}
+    )
 
 
 def box(

@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+SCALE ?= reduced
+# For example: make run NOTEBOOKS=notebooks/06_splitter.ipynb
+NOTEBOOKS ?=
+
+.PHONY: run test check lint lab data figures verify results benchmark lock
+
+run: $(READY)  ## execute the notebooks, and rewrite their outputs and figures
+	$(BIN)/python notebooks/execute.py $(NOTEBOOKS)
+
+test: $(READY)  ## all tests, which execute every notebook
+	$(BIN)/pytest --durations=12
+
+check: lint  ## the fast loop: lint, types and the tests that execute no notebook
+	$(BIN)/pytest -m "not notebook"
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lab: $(READY)  ## open JupyterLab
+	$(BIN)/jupyter lab
+
+data: $(READY)  ## fetch the corpora
+	$(BIN)/python -m helpers.corpora
+
+figures: $(READY)  ## redraw figures 5.3 to 5.5 from the stored visits
+	$(BIN)/python -m helpers.plots.curves
+
+verify: $(READY)  ## recompute five stored searches from the corpus
+	$(BIN)/python -m helpers.verify
+
+results: $(READY)  ## train and search Opinosis anew, under data/runs or HELPERS_RUNS
+	$(BIN)/python -m helpers.experiment --scale $(SCALE)
+
+benchmark: $(READY)  ## speed and memory; wants idle cores
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/memory.py
+
+lock: $(READY)  ## record the versions that are now in .venv
+	{ head -n 1 requirements.lock; $(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//'; } > .venv/lock
+	mv .venv/lock requirements.lock
+
+$(READY): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed, as in: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint requirements.lock --editable ".[thesis,lab,dev]"
+	touch $@

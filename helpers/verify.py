@@ -1,0 +1,75 @@
+"""Recompute a few of the stored searches from the corpus, and compare (`make verify`)."""
+
+import random
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from helpers import corpora
+from helpers.bfs import Result, Splitter, search, search_sentences
+from helpers.classifier import ThesisClassifier
+from helpers.cuts import fingerprint
+from helpers.evaluation import load_search
+from helpers.experiment import CUTS, SEED
+from helpers.nsp import NspSplitter
+from helpers.settings import DATA
+from helpers.splitters import PunktSplitter, split_clauses
+from helpers.stored import Journal
+
+TEXTS, MAX_WORDS = 5, 30  # a long text alone can take many minutes on a CPU
+TOLERANCE = 1e-3
+
+
+class NearTies:
+    """Fresh scores, in which the stored cut wins if it is within the tolerance of the lowest."""
+
+    def __init__(self, splitter: Splitter, cuts: dict[str, int]) -> None:
+        self.splitter, self.cuts = splitter, cuts
+
+    def scores(self, texts: list[str]) -> Sequence[NDArray[np.float32]]:
+        scores = self.splitter.scores(texts)
+        for text, row in zip(texts, scores, strict=True):
+            if cut := self.cuts.get(fingerprint(text.split())):
+                row[cut - 1] -= TOLERANCE
+        return scores
+
+
+def same_visits(fresh: Result, stored: Result) -> bool:
+    """The same pieces in the same order, with the same labels and nearly equal probabilities."""
+    return len(fresh.visits) == len(stored.visits) and all(
+        (a.start, a.end, a.label) == (b.start, b.end, b.label)
+        and abs(a.probability - b.probability) < TOLERANCE
+        for a, b in zip(fresh.visits, stored.visits, strict=True)
+    )
+
+
+def main() -> int:
+    stored, corpus = load_search(), corpora.opinosis()
+    short = [n for n, r in enumerate(stored.results["nsp"]) if r.visits[0].end <= MAX_WORDS]
+    chosen = random.Random(SEED).sample(short, TEXTS)
+    texts = [corpus[stored.rows[n]]["text"] for n in chosen]
+
+    classifier, threshold = ThesisClassifier.load("opinosis"), stored.settings["threshold"]
+    cuts = {line["piece"]: line["cut"] for line in Journal.read(DATA / CUTS).records}
+    splitter = NearTies(NspSplitter(stored.settings["splitter"], dtype=torch.float32), cuts)
+    punkt = PunktSplitter(corpora.train_test(corpus, SEED)["train"]["text"])
+    fresh = {
+        "punkt": search_sentences(texts, classifier, threshold, punkt),
+        "clauses": search_sentences(texts, classifier, threshold, split_clauses),
+        "nsp": search(texts, classifier, splitter, threshold),
+    }
+    differences = 0
+    for method, results in fresh.items():
+        for n, result in zip(chosen, results, strict=True):
+            equal = same_visits(result, stored.results[method][n])
+            differences += not equal
+            verdict = "equal" if equal else "DIFFERENT"
+            print(f"{method:8} row {stored.rows[n]:4}: {len(result.visits):2} visits, {verdict}")
+    return 1 if differences else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

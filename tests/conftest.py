@@ -1,0 +1,52 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from helpers import corpora
+from helpers.settings import BERT_BASE
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def opinosis():
+    if not (corpora.cache_folder() / corpora.OPINOSIS).exists():
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("Opinosis is not in the cache: run `make data`.")
+    return corpora.opinosis()
+
+
+@pytest.fixture(scope="session")
+def splitter():
+    from helpers import NspSplitter
+
+    return NspSplitter(BERT_BASE, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """A folder with a two-layer BERT of random weights: 32 positions, the real vocabulary."""
+    import torch
+    from transformers import AutoTokenizer, BertConfig, BertForNextSentencePrediction
+
+    folder = tmp_path_factory.mktemp("tiny_bert")
+    tokenizer = AutoTokenizer.from_pretrained(BERT_BASE, model_max_length=32)
+    config = BertConfig(
+        vocab_size=len(tokenizer),
+        hidden_size=16,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=32,
+        max_position_embeddings=32,
+        initializer_range=0.5,
+    )
+    torch.manual_seed(0)
+    model = BertForNextSentencePrediction(config)
+    for name, weight in model.named_parameters():
+        if name.endswith("bias"):  # they start at zero, which would hide a dropped one
+            torch.nn.init.normal_(weight, std=0.5)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
