@@ -20,6 +20,14 @@ def choose_scale(scale: str | None = None) -> str:
     return scale
 
 
+def splitter_model(scale: str) -> str:
+    """bert-base at quick scale; otherwise the thesis's bert-large, with a word on its cost."""
+    if scale == "quick":
+        return BERT_BASE
+    print(f"{BERT_LARGE}: a 1.3 GB download, then up to four times the run time stated above.")
+    return BERT_LARGE
+
+
 def runs_folder() -> Path:
     """Where larger runs write: HELPERS_RUNS, else data/runs. It is laid out like data/."""
     return Path(os.environ.get("HELPERS_RUNS") or DATA / "runs").expanduser()

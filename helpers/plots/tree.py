@@ -1,18 +1,27 @@
 """A search drawn as a tree, above its queue: the thesis's figure 2.1 (notebook 08)."""
 
 import textwrap
+from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from helpers.bfs import Result, Visit
-from helpers.plots import BLUE, GREEN, GREY, ORANGE
+from helpers.plots import BLUE, GREEN, GREY, ORANGE, PINK
 from helpers.plots.diagrams import arrow, box, canvas, label
 
 WIDTH, MARGIN = 9.6, 0.15  # inches
 ROW, BOX_HEIGHT = 1.12, 0.82
 QUEUE_COLUMNS = 5
 LETTERS_PER_INCH = 14
+
+KEY = {
+    "accepted": GREEN,
+    "best, but not accepted": ORANGE,
+    "below the threshold": BLUE,
+    "ignored label": PINK,
+    "not reached": GREY,
+}
 
 Span = tuple[int, int]
 
@@ -44,14 +53,10 @@ def search_tree(result: Result) -> Figure:
     for number, span in enumerate(queue):
         row, column = divmod(number, QUEUE_COLUMNS)
         at = (MARGIN + step * (column + 0.5), tree_bottom - 0.6 - 0.4 * row)
-        text = _shorten(f"{number + 1}. {' '.join(result.words[slice(*span)])}", 25)
+        text = f"{number + 1}: {_shorten(result.words[slice(*span)], 23)}"
         box(ax, at, text, _color(result, visits.get(span)), (step - 0.08, 0.3), fontsize=8)
-    key = {
-        "accepted": GREEN,
-        "best, but not accepted": ORANGE,
-        "passed over": BLUE,
-        "not reached": GREY,
-    }
+    used = {_color(result, visits.get(span)) for span in queue}
+    key = {meaning: color for meaning, color in KEY.items() if color in used}
     for column, (meaning, color) in enumerate(key.items()):
         box(ax, (MARGIN + 0.1 + step * column, 0.15), "", color, (0.16, 0.16))
         label(ax, (MARGIN + 0.25 + step * column, 0.15), meaning, ha="left", size=8)
@@ -98,24 +103,23 @@ def _node(
     width: float,
 ) -> None:
     letters = max(6, int(width * LETTERS_PER_INCH))
-    piece = _shorten(
-        " ".join(result.words[slice(*span)]), 2 * letters - 8 if letters > 16 else letters
-    )
-    verdict = (
-        f"{number}. {visit.probability:.2f} {visit.label}" if visit else f"{number}. not reached"
-    )
+    piece = _shorten(result.words[slice(*span)], int(1.7 * letters) if letters > 16 else letters)
+    verdict = f"{number}: not reached"
+    if visit:
+        name = _shorten([visit.label], max(1, letters - 9))
+        verdict = f"{number}: {name} {visit.probability:.2f}"
     box(ax, at, "", _color(result, visit), (width, BOX_HEIGHT))
     label(ax, (at[0], at[1] + 0.12), textwrap.fill(piece, letters), size=8.5, linespacing=1.1)
-    verdict = verdict if len(verdict) <= letters else verdict[: letters - 1] + "…"
     label(ax, (at[0], at[1] - 0.27), verdict, size=8, weight="bold")
 
 
-def _shorten(text: str, letters: int) -> str:
-    """Keep both ends of a long piece: they show where it was cut."""
-    if len(text) <= letters:
-        return text
-    half = (letters - 1) // 2
-    return f"{text[:half]}…{text[-half:]}"
+def _shorten(words: Sequence[str], letters: int) -> str:
+    """Drop words from the middle of a long piece: its ends show where it was cut."""
+    text = " ".join(words)
+    for kept in range(min(len(words) - 1, letters), 1, -1):
+        if len(text) > letters:
+            text = " ".join([*words[: (kept + 1) // 2], "…", *words[-(kept // 2) :]])
+    return text if len(text) <= letters else text[: letters - 1] + "…"
 
 
 def _color(result: Result, visit: Visit | None) -> str:
@@ -123,7 +127,7 @@ def _color(result: Result, visit: Visit | None) -> str:
         return GREY
     if visit == result.answer:
         return GREEN if result.accepted else ORANGE
-    return BLUE
+    return PINK if visit.label in result.ignore else BLUE
 
 
 def _finding(result: Result) -> str:

@@ -1,0 +1,131 @@
+"""The NSP splitter against plain transformers, as ratios from one run. It wants idle cores."""
+
+import argparse
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import BertConfig
+
+from helpers import NspSplitter, ThesisClassifier, search
+from helpers.corpora import opinosis, train_test
+from helpers.devices import describe
+from helpers.evaluation import THRESHOLDS
+from helpers.settings import BERT_BASE
+
+
+def race(
+    ways: dict[str, Callable[[], Any]], rounds: int
+) -> tuple[dict[str, float], dict[str, Any]]:
+    """Each way's best time and its output. They take turns, so that all meet the same noise."""
+    seconds, outputs = dict.fromkeys(ways, float("inf")), {}
+    for _ in range(rounds):
+        for name, way in ways.items():
+            started = time.perf_counter()
+            outputs[name] = way()
+            seconds[name] = min(seconds[name], time.perf_counter() - started)
+    return seconds, outputs
+
+
+@torch.inference_mode()
+def plain_scores(splitter: NspSplitter, text: str, batched: bool) -> np.ndarray:
+    """The library's own forward pass, with the splitter's weights and precision."""
+    words = text.split()
+    pairs = [(" ".join(words[:cut]), " ".join(words[cut:])) for cut in range(1, len(words))]
+    scores = []
+    for batch in [pairs] if batched else [[pair] for pair in pairs]:
+        encoded = splitter.tokenizer(batch, return_tensors="pt").to(splitter.device)
+        logits = splitter.model(**encoded).logits.float()
+        scores += (logits[:, 0] - logits[:, 1]).tolist()
+    return np.array(scores)
+
+
+def matrix_peak(splitter: NspSplitter) -> float:
+    """The best rate of plain matrix products on this device, in operations a second."""
+    rates = []
+    for size in 1024, 2048, 4096:
+        a, b, out = torch.randn(3, size, size, device=splitter.device, dtype=splitter.dtype)
+        repeats = (4096 // size) ** 3  # a second or so each, so that no short burst counts
+        started = time.perf_counter()
+        for _ in range(repeats):
+            torch.mm(a, b, out=out)
+        out[0, 0].item()  # waits for a GPU
+        rates.append(2 * repeats * size**3 / (time.perf_counter() - started))
+    return max(rates)
+
+
+def operations(config: BertConfig, tokens: int, pairs: int) -> int:
+    """Those in the linear layers that the splitter really computes; attention is not counted."""
+    layer = 2 * config.hidden_size * (4 * config.hidden_size + 2 * config.intermediate_size)
+    return layer * ((config.num_hidden_layers - 1) * tokens + pairs)
+
+
+def scoring(splitter: NspSplitter, texts: list[str], rounds: int) -> None:
+    peaks: list[float] = []
+    splitter.scores(texts[:1])
+    splitter.tokens_read = 0
+    seconds, outputs = race(
+        {
+            "one pair per call": lambda: [plain_scores(splitter, text, False) for text in texts],
+            "one batch per text": lambda: [plain_scores(splitter, text, True) for text in texts],
+            "splitter": lambda: splitter.scores(texts),
+            "peak": lambda: peaks.append(matrix_peak(splitter)),
+        },
+        rounds,
+    )
+    ours, tokens = np.hstack(outputs["splitter"]), splitter.tokens_read // rounds
+    print(f"{len(texts)} texts, {len(ours)} gaps, {tokens} tokens: {seconds['splitter']:.2f} s")
+    for rival in "one pair per call", "one batch per text":
+        error = np.abs(ours - np.hstack(outputs[rival])).max()
+        ratio = seconds[rival] / seconds["splitter"]
+        print(f"against {rival}: {ratio:.2f}x, scores within {error:.0e}")
+    rate = operations(splitter.model.config, tokens, len(ours)) / seconds["splitter"]
+    print(f"{rate / 1e9:.0f} GFLOP/s: {rate / max(peaks):.0%} of the peak, {max(peaks) / 1e9:.0f}")
+
+
+def sweeping(splitter: NspSplitter, texts: list[str]) -> None:
+    classifier = ThesisClassifier.load("opinosis")
+    started = time.perf_counter()
+    deepest = search(texts, classifier, splitter, THRESHOLDS[-1])
+    searched = time.perf_counter()
+    swept = [[result.at(threshold) for result in deepest] for threshold in THRESHOLDS]
+    ratio = (time.perf_counter() - started) / (searched - started)
+    equal = sum(
+        [(r.label, r.piece, r.accepted, len(r.visits)) for r in results]
+        == [
+            (r.label, r.piece, r.accepted, len(r.visits))
+            for r in search(texts, classifier, splitter, threshold)
+        ]
+        for threshold, results in zip(THRESHOLDS, swept, strict=True)
+    )
+    print(f"sweep of {len(texts)} texts: {ratio:.4f}x one search; {equal} of 20 searches agree")
+
+
+def half_precision(name: str, dtype: torch.dtype, texts: list[str]) -> None:
+    exact, half = (NspSplitter(name, dtype=kind).split(texts) for kind in (torch.float32, dtype))
+    moved = sum(a != b for a, b in zip(exact, half, strict=True))
+    print(f"{dtype} moves {moved} of {len(texts)} cuts")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=BERT_BASE)
+    parser.add_argument("--texts", type=int, help="default: 20 on a CPU, 1000 on a GPU")
+    parser.add_argument("--rounds", type=int, default=2)
+    arguments = parser.parse_args()
+    splitter = NspSplitter(arguments.model)
+    count = arguments.texts or (20 if splitter.device.type == "cpu" else 1000)
+    distinct = dict.fromkeys(train_test(opinosis())["test"]["text"])
+    texts = [text for text in distinct if " " in text][:count]
+
+    print(f"{arguments.model}, {splitter.dtype}, {describe(splitter.device)}")
+    scoring(splitter, texts, arguments.rounds)
+    sweeping(splitter, texts[: max(1, count // 5)])
+    if splitter.dtype != torch.float32:
+        half_precision(arguments.model, splitter.dtype, texts)
+
+
+if __name__ == "__main__":
+    main()
