@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 
 from helpers import corpora
-from helpers.bfs import search, search_sentences
+from helpers.bfs import Classifier, Result, Splitter, search, search_sentences
 from helpers.classifier import ThesisClassifier
 from helpers.cuts import StoredCuts
 from helpers.devices import describe, pick_device
@@ -95,24 +95,27 @@ def search_test(
     step = 256 if nsp.device.type == "cuda" else 40  # texts between two saves of the visits
     for start in range(0, len(todo), step):
         batch = todo[start : start + step]
-        texts = [text["text"] for text in batch]
-        results = {
-            "punkt": search_sentences(texts, classifier, THRESHOLDS[-1], punkt),
-            "clauses": search_sentences(texts, classifier, THRESHOLDS[-1], split_clauses),
-            "nsp": search(texts, classifier, splitter, THRESHOLDS[-1]),
-        }
+        found = all_methods([text["text"] for text in batch], classifier, splitter, punkt)
         visits.add(
             [
-                to_record(
-                    text["row"],
-                    text["label"],
-                    dict(zip(results, found, strict=True)),
-                    classifier.labels,
-                )
-                for text, *found in zip(batch, *results.values(), strict=True)
+                to_record(text["row"], text["label"], results, classifier.labels)
+                for text, results in zip(batch, found, strict=True)
             ]
         )
         print(f"{len(visits.records)} texts saved.", flush=True)
+
+
+def all_methods(
+    texts: list[str], classifier: Classifier, splitter: Splitter, punkt: PunktSplitter
+) -> list[dict[str, Result]]:
+    """For each text, the result of both baselines and of the search, at the highest threshold."""
+    by_method = zip(
+        search_sentences(texts, classifier, THRESHOLDS[-1], punkt),
+        search_sentences(texts, classifier, THRESHOLDS[-1], split_clauses),
+        search(texts, classifier, splitter, THRESHOLDS[-1]),
+        strict=True,
+    )
+    return [{"punkt": a, "clauses": b, "nsp": c} for a, b, c in by_method]
 
 
 def _classifier_settings(classifier: ThesisClassifier, weights_file: Path) -> Record:

@@ -9,14 +9,14 @@ import torch
 from numpy.typing import NDArray
 
 from helpers import corpora
-from helpers.bfs import Result, Splitter, search, search_sentences
+from helpers.bfs import Result, Splitter
 from helpers.classifier import ThesisClassifier
 from helpers.cuts import fingerprint
 from helpers.evaluation import load_search
-from helpers.experiment import CUTS, SEED
+from helpers.experiment import CUTS, SEED, all_methods
 from helpers.nsp import NspSplitter
 from helpers.settings import DATA
-from helpers.splitters import PunktSplitter, split_clauses
+from helpers.splitters import PunktSplitter
 from helpers.stored import Journal
 
 TEXTS, MAX_WORDS = 5, 30  # a long text alone can take many minutes on a CPU
@@ -52,18 +52,13 @@ def main() -> int:
     chosen = random.Random(SEED).sample(short, TEXTS)
     texts = [corpus[stored.rows[n]]["text"] for n in chosen]
 
-    classifier, threshold = ThesisClassifier.load("opinosis"), stored.settings["threshold"]
+    classifier = ThesisClassifier.load("opinosis")
     cuts = {line["piece"]: line["cut"] for line in Journal.read(DATA / CUTS).records}
     splitter = NearTies(NspSplitter(stored.settings["splitter"], dtype=torch.float32), cuts)
     punkt = PunktSplitter(corpora.train_test(corpus, SEED)["train"]["text"])
-    fresh = {
-        "punkt": search_sentences(texts, classifier, threshold, punkt),
-        "clauses": search_sentences(texts, classifier, threshold, split_clauses),
-        "nsp": search(texts, classifier, splitter, threshold),
-    }
     differences = 0
-    for method, results in fresh.items():
-        for n, result in zip(chosen, results, strict=True):
+    for n, fresh in zip(chosen, all_methods(texts, classifier, splitter, punkt), strict=True):
+        for method, result in fresh.items():
             equal = same_visits(result, stored.results[method][n])
             differences += not equal
             verdict = "equal" if equal else "DIFFERENT"

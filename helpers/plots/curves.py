@@ -1,5 +1,7 @@
 """The measures over the threshold (notebook 09). `make figures` redraws them from stored visits."""
 
+from typing import Any
+
 import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
@@ -10,7 +12,7 @@ from helpers.evaluation import load_search, sweep
 from helpers.plots import BLUE, GREEN, GREY, ORANGE, render
 
 # Name, colour and marker of each method. Punkt's hollow squares let the plain curve show through.
-METHODS = {
+METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "plain": ("plain classifier", GREY, {"marker": "o", "markersize": 4}),
     "punkt": ("sentences (Punkt)", GREEN, {"marker": "s", "mfc": "none", "mec": GREEN, "lw": 0}),
     "clauses": ("clauses", ORANGE, {"marker": "^"}),
