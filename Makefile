@@ -13,8 +13,8 @@ run: $(READY)  ## execute the notebooks, and rewrite their outputs and figures
 test: $(READY)  ## all tests, which execute every notebook
 	$(BIN)/pytest --durations=12
 
-check: lint  ## the fast loop: lint, types and the tests that execute no notebook
-	$(BIN)/pytest -m "not notebook"
+check: lint  ## the fast loop: lint, types and the tests that need no notebook or new environment
+	$(BIN)/pytest -m "not notebook and not install"
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """The tuned and the shared code of the BERT course. docs/interface.md describes it."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from helpers.bfs import Result, Visit, search, search_sentences
 from helpers.metrics import Metrics, thesis_metrics
@@ -8,28 +8,52 @@ from helpers.splitters import PunktSplitter, split_clauses
 
 if TYPE_CHECKING:
     from helpers.classifier import ThesisClassifier
+    from helpers.messages.embedding import EmbeddingClassifier
+    from helpers.messages.model import load_model
+    from helpers.messages.one_pass import OnePassSplitter
+    from helpers.messages.spans import weigh_spans
+    from helpers.messages.statistics import safe_threshold
+    from helpers.messages.tables import read_examples
+    from helpers.messages.training import train_model
     from helpers.nsp import NspSplitter
 
 __all__ = [
+    "EmbeddingClassifier",
     "Metrics",
     "NspSplitter",
+    "OnePassSplitter",
     "PunktSplitter",
     "Result",
     "ThesisClassifier",
     "Visit",
+    "load_model",
+    "read_examples",
+    "safe_threshold",
     "search",
     "search_sentences",
     "split_clauses",
     "thesis_metrics",
+    "train_model",
+    "weigh_spans",
 ]
 
-# These bring torch or flair with them, so they load on first use.
-_HEAVY = {"NspSplitter": "helpers.nsp", "ThesisClassifier": "helpers.classifier"}
+# These load on first use: most bring torch or flair with them, and the core needs no `messages`.
+_LATE = {
+    "NspSplitter": "helpers.nsp",
+    "ThesisClassifier": "helpers.classifier",
+    "EmbeddingClassifier": "helpers.messages.embedding",
+    "OnePassSplitter": "helpers.messages.one_pass",
+    "load_model": "helpers.messages.model",
+    "read_examples": "helpers.messages.tables",
+    "safe_threshold": "helpers.messages.statistics",
+    "train_model": "helpers.messages.training",
+    "weigh_spans": "helpers.messages.spans",
+}
 
 
-def __getattr__(name: str) -> type:
+def __getattr__(name: str) -> Any:
     from importlib import import_module
 
-    if name not in _HEAVY:
+    if name not in _LATE:
         raise AttributeError(f"module 'helpers' has no attribute {name!r}")
-    return getattr(import_module(_HEAVY[name]), name)
+    return getattr(import_module(_LATE[name]), name)

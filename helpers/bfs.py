@@ -4,29 +4,24 @@ from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
+from helpers.contracts import (
+    Classifier,
+    Splitter,
+    check_threshold,
+    ignored_labels,
+    probabilities_of,
+    scores_of,
+)
 from helpers.progress import progress
 from helpers.splitters import PunktSplitter
 from helpers.words import words_of
 
 Span = tuple[int, int]
 TEXTS_AT_ONCE = 1024  # texts whose pieces share batches
-
-
-class Classifier(Protocol):
-    @property
-    def labels(self) -> Sequence[str]: ...
-
-    def __call__(self, texts: list[str], /) -> Any:
-        """Probabilities, shape (texts, labels)."""
-
-
-class Splitter(Protocol):
-    def scores(self, texts: list[str], /) -> Sequence[Any]:
-        """Per text, one score for each gap between words. The lowest is the cut."""
 
 
 @dataclass(frozen=True)
@@ -124,10 +119,8 @@ def search(
     A piece whose best label is in `ignore` is split like any other, but is never the answer.
     After `max_visits` visits, a text's search ends as if its queue were empty.
     """
-    _check_threshold(threshold)
-    ignored = frozenset([ignore] if isinstance(ignore, str) else ignore)
-    if unknown := ignored - set(classifier.labels):
-        raise ValueError(f"Cannot ignore {sorted(unknown)}: the classifier has no such label.")
+    check_threshold(threshold)
+    ignored = ignored_labels(classifier, ignore)
     if max_visits is not None and max_visits < 1:
         raise ValueError(f"max_visits must be at least 1, not {max_visits}.")
     words = words_of(texts)
@@ -207,7 +200,7 @@ def search_sentences(
 
     `sentences` cuts a text into any number of pieces, between words. The default is Punkt.
     """
-    _check_threshold(threshold)
+    check_threshold(threshold)
     words, sentences = words_of(texts), sentences or PunktSplitter()
     wholes = [(row, (0, len(text))) for row, text in enumerate(words)]
     visits = [[whole] for whole in _classify(classifier, words, wholes)]
@@ -233,26 +226,15 @@ def _classify(
     if not pieces:
         return []
     texts = [" ".join(words[row][start:end]) for row, (start, end) in pieces]
-    distinct, labels = list(dict.fromkeys(texts)), classifier.labels
-    table = np.asarray(classifier(distinct), dtype=float)
-    if table.shape != (len(distinct), len(labels)):
-        raise ValueError(
-            f"The classifier returned shape {table.shape} for {len(distinct)} texts and "
-            f"{len(labels)} labels."
-        )
-    if not np.isfinite(table).all():
-        raise ValueError("The classifier returned a probability that is NaN or infinite.")
-    best = {t: (labels[p.argmax()], float(p.max())) for t, p in zip(distinct, table, strict=True)}
-    return [Visit(*span, *best[text]) for (_, span), text in zip(pieces, texts, strict=True)]
+    labels = classifier.labels
+    return [
+        Visit(*span, labels[row.argmax()], float(row.max()))
+        for (_, span), row in zip(pieces, probabilities_of(classifier, texts), strict=True)
+    ]
 
 
 def _cut(splitter: Splitter, words: list[list[str]], pieces: list[tuple[int, Span]]) -> list[int]:
-    scores = splitter.scores([" ".join(words[row][start:end]) for row, (start, end) in pieces])
-    gaps = [(end - start - 1,) for _, (start, end) in pieces]
-    if [np.shape(row) for row in scores] != gaps:
-        raise ValueError("The splitter must give n - 1 scores for each text of n words.")
-    if any(np.isnan(np.asarray(row)).any() for row in scores):
-        raise ValueError("The splitter returned a score that is NaN.")
+    scores = scores_of(splitter, [" ".join(words[row][start:end]) for row, (start, end) in pieces])
     return [
         span[0] + int(np.argmin(row)) + 1 for (_, span), row in zip(pieces, scores, strict=True)
     ]
@@ -260,8 +242,3 @@ def _cut(splitter: Splitter, words: list[list[str]], pieces: list[tuple[int, Spa
 
 def _accepts(visit: Visit, threshold: float, ignore: frozenset[str]) -> bool:
     return visit.probability >= threshold and visit.label not in ignore
-
-
-def _check_threshold(threshold: float) -> None:
-    if not 0 <= threshold <= 1:
-        raise ValueError(f"The threshold is a probability, from 0 to 1, not {threshold}.")

@@ -33,7 +33,10 @@ logging.getLogger("flair").setLevel(logging.ERROR)
 
 
 class ThesisClassifier:
-    """Frozen BERT word vectors, a GRU's last output, a linear layer and softmax."""
+    """Frozen BERT word vectors, a GRU's last output, a linear layer and softmax.
+
+    Classifiers on one encoder can share their word vectors: give each the same dict as `memory`.
+    """
 
     def __init__(self, labels: Sequence[str], encoder: str = BERT_BASE, seed: int = 0) -> None:
         self.labels = sorted(set(labels))
@@ -42,6 +45,7 @@ class ThesisClassifier:
         self.encoder, self.seed = encoder, seed
         self.history: list[dict[str, float]] = []  # per epoch: loss and rate
         self.record: dict[str, Any] = {}  # what else was saved with the weights
+        self.memory: dict[str, torch.Tensor] | None = None
 
         flair.device = pick_device()
         self.word_vectors = TransformerWordEmbeddings(
@@ -82,10 +86,21 @@ class ThesisClassifier:
             while done < len(order):
                 rows = order[done : done + max(1, WORD_BUDGET // len(words[order[done]]))]
                 sentences = [Sentence(words[row]) for row in rows]
-                self.word_vectors.embed(sentences)
+                self._embed(sentences)
                 yield rows, sentences
                 done += len(rows)
                 bar.update(len(rows))
+
+    def _embed(self, sentences: list[Sentence]) -> None:
+        if self.memory is None:
+            self.word_vectors.embed(sentences)
+            return
+        if new := [sentence for sentence in sentences if sentence.text not in self.memory]:
+            self.word_vectors.embed(new)
+            self.memory.update({s.text: torch.stack([w.embedding for w in s]).cpu() for s in new})
+        for sentence in sentences:
+            for word, vector in zip(sentence, self.memory[sentence.text], strict=True):
+                word.set_embedding(self.word_vectors.name, vector.to(flair.device))
 
     def fit(
         self, texts: Sequence[str], labels: Sequence[str], max_epochs: int = 1000

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from helpers.bfs import Splitter
+from helpers.contracts import Splitter
 from helpers.splitters import GapSplitter
 from helpers.stored import Journal
 from helpers.words import words_of

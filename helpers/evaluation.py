@@ -14,7 +14,6 @@ from helpers.stored import Journal, Record
 THRESHOLDS = tuple(step / 20 for step in range(20))
 MEASURES = ("precision", "accuracy", "recall", "f1", "coverage")
 VISITS = Path("results/opinosis_visits.jsonl")
-_KINDS = {"punkt": SentenceResult, "clauses": SentenceResult, "nsp": Result}
 
 
 @dataclass(frozen=True)
@@ -36,15 +35,20 @@ def to_record(row: int, label: str, results: Mapping[str, Result], labels: Seque
     }
 
 
+def from_record(record: Record, method: str, labels: Sequence[str], threshold: float) -> Result:
+    """One method's result in a line that `to_record` made."""
+    kind = SentenceResult if method in ("punkt", "clauses") else Result
+    return kind((), tuple(Visit(a, b, labels[n], p) for a, b, n, p in record[method]), threshold)
+
+
 def load_search(folder: Path = DATA) -> StoredSearch:
     """The run stored under `folder`; by default, the one that comes with the course."""
     journal = Journal.read(folder / VISITS)
     labels, threshold = journal.settings["labels"], journal.settings["threshold"]
-    results: dict[str, list[Result]] = {method: [] for method in _KINDS}
-    for record in journal.records:
-        for method, kind in _KINDS.items():
-            visits = tuple(Visit(a, b, labels[label], p) for a, b, label, p in record[method])
-            results[method].append(kind((), visits, threshold))
+    results = {
+        method: [from_record(record, method, labels, threshold) for record in journal.records]
+        for method in ("punkt", "clauses", "nsp")
+    }
     plain = [Result((), result.visits[:1], threshold) for result in results["nsp"]]
     return StoredSearch(
         rows=[record["row"] for record in journal.records],

@@ -4,7 +4,6 @@ Notebooks 07 and 09 call these functions at the larger scales, and so does `make
 """
 
 import argparse
-import hashlib
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,15 +11,16 @@ from pathlib import Path
 import torch
 
 from helpers import corpora
-from helpers.bfs import Classifier, Result, Splitter, search, search_sentences
+from helpers.bfs import Result, search, search_sentences
 from helpers.classifier import ThesisClassifier
+from helpers.contracts import Classifier, Splitter
 from helpers.cuts import StoredCuts
 from helpers.devices import describe, pick_device
 from helpers.evaluation import THRESHOLDS, VISITS, to_record
 from helpers.nsp import NspSplitter
 from helpers.settings import BERT_LARGE, DATA, runs_folder
 from helpers.splitters import PunktSplitter, split_clauses
-from helpers.stored import Journal, Record, provenance
+from helpers.stored import Journal, Record, digest, provenance
 
 SEED = 0
 CUTS = Path("results/opinosis_cuts.jsonl")
@@ -29,18 +29,33 @@ TEST_TEXTS = {"reduced": 400, "full": None}
 TOKENS_PER_TEXT = 2000  # about what the splitter reads in one search; only for the forecast
 
 
-def weights(corpus: str, folder: Path) -> Path:
+def weights(corpus: str, folder: Path, seed: int = SEED) -> Path:
     """Where a classifier trained on `corpus` is kept under `folder`."""
-    return folder / "weights" / f"{corpus}.safetensors"
+    name = corpus if seed == SEED else f"{corpus}_seed{seed}"
+    return folder / "weights" / f"{name}.safetensors"
 
 
-def train(corpus: str, folder: Path, command: str) -> ThesisClassifier:
-    """Train on three quarters of a corpus, and save the weights under `folder`."""
+def own_or_committed(corpus: str, folder: Path) -> Path:
+    """The weights that were trained under `folder`, or else those that come with the course."""
+    own = weights(corpus, folder)
+    return own if own.exists() else weights(corpus, DATA)
+
+
+def train(
+    corpus: str,
+    folder: Path,
+    command: str,
+    seed: int = SEED,
+    memory: dict[str, torch.Tensor] | None = None,
+) -> ThesisClassifier:
+    """Train on three quarters of a corpus, the same for every seed, and save under `folder`."""
     parts = corpora.train_test(CORPORA[corpus](), SEED)
     texts, labels = parts["train"]["text"], parts["train"]["label"]
-    classifier = ThesisClassifier(labels, seed=SEED).fit(texts, labels)
+    classifier = ThesisClassifier(labels, seed=seed)
+    classifier.memory = memory
+    classifier.fit(texts, labels)
     run = provenance("full", describe(pick_device()), command)
-    classifier.save(weights(corpus, folder), rows=len(texts), run=run)
+    classifier.save(weights(corpus, folder, seed), rows=len(texts), run=run)
     return classifier
 
 
@@ -75,8 +90,7 @@ def search_test(
     The classifier is the one trained under `folder`, or else the committed one.
     """
     parts = corpora.train_test(corpora.opinosis(), SEED)
-    own = weights("opinosis", folder)
-    weights_file = own if own.exists() else weights("opinosis", DATA)
+    weights_file = own_or_committed("opinosis", folder)
     classifier = ThesisClassifier.load(weights_file)
     nsp = NspSplitter(model, dtype=torch.float32)  # half precision would move some cuts
     punkt = PunktSplitter(parts["train"]["text"])
@@ -122,7 +136,7 @@ def _classifier_settings(classifier: ThesisClassifier, weights_file: Path) -> Re
     return {
         "encoder": classifier.encoder,
         "encoder_revision": classifier.word_vectors.model.config._commit_hash,
-        "weights_sha256": hashlib.sha256(weights_file.read_bytes()).hexdigest(),
+        "weights_sha256": digest(weights_file),
         "seed": SEED,
         "labels": classifier.labels,
     }

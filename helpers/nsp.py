@@ -55,8 +55,8 @@ class NspSplitter(GapSplitter):
             if len(words) > MAX_WORDS:
                 raise ValueError(
                     f"The text at position {position} has {len(words):,} words, and NspSplitter "
-                    f"takes at most {MAX_WORDS:,}: it reads a text once for every gap. Cut it "
-                    "into sentences first, or use a splitter that scores all gaps in one pass."
+                    f"takes at most {MAX_WORDS:,}: it reads a text once for every gap. "
+                    "helpers.OnePassSplitter takes 100,000."
                 )
 
     def scores(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:

@@ -1,4 +1,4 @@
-"""BERT's next-sentence score for many pairs at once, with no padding (notebook 06).
+"""BERT on many pairs or texts at once, with no padding (notebook 06).
 
 The tokens of all pairs lie end to end in one matrix, so each linear layer is one large product.
 Only attention needs to know where a pair ends, and it runs once per group of equal length.
@@ -20,15 +20,8 @@ def next_sentence_scores(model: Any, groups: list[tuple[Tensor, Tensor]]) -> Ten
     `model` is a BertForNextSentencePrediction. A group is its token ids and its segment ids,
     each of shape (pairs, tokens).
     """
-    shapes = [(ids.shape[0], ids.shape[1]) for ids, _ in groups]
-    ids = torch.cat([ids.flatten() for ids, _ in groups]).to(model.device)
-    segments = torch.cat([segments.flatten() for _, segments in groups]).to(model.device)
-    positions = torch.cat([torch.arange(length).repeat(pairs) for pairs, length in shapes])
+    hidden, shapes, positions = _embed(model.bert, groups)
     cls_rows = (positions == 0).nonzero().flatten().to(model.device)
-
-    hidden = model.bert.embeddings(
-        input_ids=ids[None], token_type_ids=segments[None], position_ids=positions[None].to(ids)
-    )[0]  # (all tokens, width)
     *layers, last = model.bert.encoder.layer
     for layer in layers:
         hidden = _finish_layer(layer, hidden, _attend(layer.attention.self, hidden, shapes))
@@ -40,6 +33,25 @@ def next_sentence_scores(model: Any, groups: list[tuple[Tensor, Tensor]]) -> Ten
     pooled = linear(cls.float(), pooler.weight.float(), pooler.bias.float()).tanh()
     logits = linear(pooled, head.weight.float(), head.bias.float())
     return logits[:, 0] - logits[:, 1]
+
+
+def token_vectors(bert: Any, groups: list[tuple[Tensor, Tensor]]) -> Tensor:
+    """A BertModel's output for every token of every group, end to end: (all tokens, width)."""
+    hidden, shapes, _ = _embed(bert, groups)
+    for layer in bert.encoder.layer:
+        hidden = _finish_layer(layer, hidden, _attend(layer.attention.self, hidden, shapes))
+    return hidden
+
+
+def _embed(bert: Any, groups: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, list[Shape], Tensor]:
+    shapes = [(ids.shape[0], ids.shape[1]) for ids, _ in groups]
+    ids = torch.cat([ids.flatten() for ids, _ in groups]).to(bert.device)
+    segments = torch.cat([segments.flatten() for _, segments in groups]).to(bert.device)
+    positions = torch.cat([torch.arange(length).repeat(pairs) for pairs, length in shapes])
+    hidden = bert.embeddings(
+        input_ids=ids[None], token_type_ids=segments[None], position_ids=positions[None].to(ids)
+    )[0]  # (all tokens, width)
+    return hidden, shapes, positions
 
 
 def _attend(attention: Any, hidden: Tensor, shapes: list[Shape]) -> Tensor:

@@ -3,12 +3,17 @@
 import os
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-DATA = ROOT / "data"
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries data/ inside the package, and writes to the current folder.
+INSTALLED = (PACKAGE / "data").is_dir()
+ROOT = Path.cwd() if INSTALLED else PACKAGE.parent
+DATA = (PACKAGE if INSTALLED else ROOT) / "data"
+DEFAULT_MODEL = DATA / "models" / "window_shop"
 FIGURES = Path(os.environ.get("HELPERS_FIGURES") or ROOT / "figures")
 
 BERT_BASE = "google-bert/bert-base-cased"
 BERT_LARGE = "google-bert/bert-large-cased"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 SCALES = ("quick", "reduced", "full")
 
 
@@ -30,4 +35,4 @@ def splitter_model(scale: str) -> str:
 
 def runs_folder() -> Path:
     """Where larger runs write: HELPERS_RUNS, else data/runs. It is laid out like data/."""
-    return Path(os.environ.get("HELPERS_RUNS") or DATA / "runs").expanduser()
+    return Path(os.environ.get("HELPERS_RUNS") or ROOT / "data" / "runs").expanduser()

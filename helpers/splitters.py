@@ -1,4 +1,4 @@
-"""What all splitters share, and the two rule-based baselines (notebooks 06 and 09)."""
+"""What all splitters share, and the rule-based baselines (notebooks 06, 09 and 10)."""
 
 import re
 from abc import ABC, abstractmethod
@@ -31,6 +31,14 @@ class GapSplitter(ABC):
         scores = iter(self.scores([" ".join(text) for text in words if len(text) > 2]))
         cuts = [int(np.argmin(next(scores))) + 1 if len(text) > 2 else 1 for text in words]
         return [(" ".join(w[:cut]), " ".join(w[cut:])) for w, cut in zip(words, cuts, strict=True)]
+
+
+class MiddleSplitter(GapSplitter):
+    """Cuts in the middle, without reading (notebook 10)."""
+
+    def scores(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
+        lengths = map(len, words_of(texts))
+        return [np.abs(np.arange(1, n) - n // 2).astype(np.float32) for n in lengths]
 
 
 class PunktSplitter:

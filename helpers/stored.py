@@ -1,6 +1,7 @@
 """Stored results: JSON Lines files that grow as a run goes, and say how they were made."""
 
 import datetime
+import hashlib
 import json
 import os
 from collections.abc import Iterable
@@ -17,6 +18,11 @@ def provenance(scale: str, hardware: str, command: str) -> Record:
     """What a run says about itself."""
     today = datetime.date.today().isoformat()
     return {"scale": scale, "hardware": hardware, "command": command, "date": today}
+
+
+def digest(path: Path) -> str:
+    """The SHA-256 of a file, by which a result names the weights that it was made with."""
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 @dataclass

@@ -9,8 +9,9 @@ import torch
 from numpy.typing import NDArray
 
 from helpers import corpora
-from helpers.bfs import Result, Splitter
+from helpers.bfs import Result
 from helpers.classifier import ThesisClassifier
+from helpers.contracts import Splitter
 from helpers.cuts import fingerprint
 from helpers.evaluation import load_search
 from helpers.experiment import CUTS, SEED, all_methods

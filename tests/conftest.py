@@ -4,18 +4,29 @@ import pytest
 from hypothesis import settings
 
 from helpers import corpora
+from helpers.messages.corpora import CHAT, CLINC, EWT
 from helpers.settings import BERT_BASE
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+def require(*names):
+    for name in names:
+        if not (corpora.cache_folder() / name).exists():
+            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+            give_up(f"{name} is not in the cache: run `make data`.")
+
+
 @pytest.fixture(scope="session")
 def opinosis():
-    if not (corpora.cache_folder() / corpora.OPINOSIS).exists():
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("Opinosis is not in the cache: run `make data`.")
+    require(corpora.OPINOSIS)
     return corpora.opinosis()
+
+
+@pytest.fixture(scope="session")
+def public_corpora():
+    require(CLINC, CHAT, EWT.format("dev"), EWT.format("test"))
 
 
 @pytest.fixture(scope="session")

@@ -109,3 +109,15 @@ def test_bad_input_names_its_cause(fresh, tmp_path):
     (tmp_path / "new.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(ValueError, match="has format 2"):
         ThesisClassifier.load(tmp_path / "new.safetensors")
+
+
+def test_shared_word_vectors_change_nothing_and_are_made_once(tiny_bert):
+    alone, first, second = (ThesisClassifier(LABELS, tiny_bert, seed) for seed in (1, 0, 1))
+    first.memory = second.memory = {}
+    first(TEXTS)
+    calls = []
+    second.word_vectors.model.register_forward_hook(lambda *_: calls.append(1))
+    for classifier in alone, second:
+        classifier.fit(TEXTS, LABELS, max_epochs=2)
+    np.testing.assert_allclose(second(TEXTS), alone(TEXTS), atol=1e-5)
+    assert not calls

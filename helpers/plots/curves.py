@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from helpers.evaluation import load_search, sweep
-from helpers.plots import BLUE, GREEN, GREY, ORANGE, render
+from helpers.plots import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, render
 
 # Name, colour and marker of each method. Punkt's hollow squares let the plain curve show through.
 METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -17,6 +17,11 @@ METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "punkt": ("sentences (Punkt)", GREEN, {"marker": "s", "mfc": "none", "mec": GREEN, "lw": 0}),
     "clauses": ("clauses", ORANGE, {"marker": "^"}),
     "nsp": ("NSP search", BLUE, {"marker": "D", "markersize": 5}),
+    "middle": ("middle gap", SKY, {"marker": "v"}),
+    "random": ("random gap", PINK, {"marker": "x", "mec": PINK}),
+    "tfidf": ("TF-IDF", "black", {"marker": "+", "mec": "black"}),
+    "one pass": ("one-pass search", RED, {"marker": "P"}),
+    "spans": ("span search", GREEN, {"marker": "s"}),
 }
 FIGURES = {
     "precision": "09_fig5_3_precision",
@@ -32,8 +37,8 @@ _AXES = {
 }
 
 
-def threshold_curves(table: pd.DataFrame, measure: str, source: str) -> Figure:
-    """One curve for each method in a `sweep` table, titled with the search's largest effect."""
+def threshold_curves(table: pd.DataFrame, measure: str, source: str, focus: str = "nsp") -> Figure:
+    """One curve for each method in a `sweep` table, titled with the largest effect of `focus`."""
     figure, ax = plt.subplots(figsize=(8, 4.4))
     for method, rows in table.groupby("method", sort=False):
         name, color, style = METHODS.get(str(method), (method, None, {}))
@@ -41,11 +46,11 @@ def threshold_curves(table: pd.DataFrame, measure: str, source: str) -> Figure:
 
     name, meaning = _AXES[measure]
     curves = table.pivot(index="threshold", columns="method", values=measure)
-    gain = 100 * (curves["nsp"] - curves["plain"]).dropna()
+    gain = 100 * (curves[focus] - curves["plain"]).dropna()
     at = gain.abs().idxmax()
     effect = f"{'raises' if gain[at] > 0 else 'lowers'} {name} by up to {abs(gain[at]):.1f} points"
     title = f"{effect}, at threshold {at:g}" if gain[at] else f"does not change {name}"
-    figure.suptitle(f"The NSP search {title}", x=0.075, ha="left")
+    figure.suptitle(f"The {METHODS[focus][0]} {title}", x=0.075, ha="left")
     subtitle = f"{table['texts'].iloc[0]:,} {source}"
     ax.set_title(subtitle, size=9, weight="normal", color=GREY, pad=4, parse_math=False)
     ax.set(xlabel="threshold", ylabel=f"{name}: {meaning}", xticks=[n / 10 for n in range(10)])

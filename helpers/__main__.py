@@ -1,0 +1,5 @@
+import sys
+
+from helpers.messages.cli import main
+
+sys.exit(main())

@@ -1,0 +1,58 @@
+"""What a search asks of a classifier and a splitter, and clear errors when they break it."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Classifier(Protocol):
+    @property
+    def labels(self) -> Sequence[str]: ...
+
+    def __call__(self, texts: list[str], /) -> Any:
+        """Probabilities, shape (texts, labels)."""
+
+
+class Splitter(Protocol):
+    def scores(self, texts: list[str], /) -> Sequence[Any]:
+        """Per text, one score for each gap between words. The lowest is the cut."""
+
+
+def probabilities_of(classifier: Classifier, texts: list[str]) -> NDArray[np.float64]:
+    """The classifier's checked answer. A text that occurs twice is classified once."""
+    rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+    table = np.asarray(classifier(list(rows)), dtype=float)
+    if table.shape != (len(rows), len(classifier.labels)):
+        raise ValueError(
+            f"The classifier returned shape {table.shape} for {len(rows)} texts and "
+            f"{len(classifier.labels)} labels."
+        )
+    if not np.isfinite(table).all():
+        raise ValueError("The classifier returned a probability that is NaN or infinite.")
+    return table[[rows[text] for text in texts]]
+
+
+def scores_of(splitter: Splitter, texts: list[str]) -> Sequence[Any]:
+    """The splitter's checked answer."""
+    scores = splitter.scores(texts)
+    if [np.shape(row) for row in scores] != [(len(text.split()) - 1,) for text in texts]:
+        raise ValueError("The splitter must give n - 1 scores for each text of n words.")
+    if any(np.isnan(np.asarray(row)).any() for row in scores):
+        raise ValueError("The splitter returned a score that is NaN.")
+    return scores
+
+
+def ignored_labels(classifier: Classifier, ignore: Collection[str]) -> frozenset[str]:
+    """The labels to ignore, given as a collection or as one name."""
+    ignored = frozenset([ignore] if isinstance(ignore, str) else ignore)
+    if unknown := ignored - set(classifier.labels):
+        raise ValueError(f"Cannot ignore {sorted(unknown)}: the classifier has no such label.")
+    return ignored
+
+
+def check_threshold(threshold: float) -> None:
+    """Refuse a threshold that is no probability."""
+    if not 0 <= threshold <= 1:
+        raise ValueError(f"The threshold is a probability, from 0 to 1, not {threshold}.")

@@ -1,0 +1,101 @@
+"""A classifier that trains in seconds: one vector a text, then a linear layer (notebook 12)."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from helpers.messages.encoder import Encoder
+from helpers.progress import progress
+from helpers.settings import MINILM
+from helpers.words import words_of
+
+MAX_TOKENS = 256  # of one text; MiniLM was trained on no more
+TEXTS_AT_ONCE = 4096  # bounds the tokens held in memory
+
+Vectors = NDArray[np.float32]
+
+
+class SentenceVectors:
+    """Each text's mean token vector, scaled to length 1."""
+
+    def __init__(self, encoder: str = MINILM, device: str | torch.device | None = None) -> None:
+        self.encoder = Encoder(encoder, device)
+
+    @torch.inference_mode()
+    def __call__(self, texts: Sequence[str]) -> Vectors:
+        config, words = self.encoder.model.config, words_of(texts)
+        limit = min(MAX_TOKENS, config.max_position_embeddings)
+        vectors = np.empty((len(words), config.hidden_size), dtype=np.float32)
+        with progress("Embedding", "text", len(words)) as bar:
+            for first in range(0, len(words), TEXTS_AT_ONCE):
+                chunk = [" ".join(text[:limit]) for text in words[first : first + TEXTS_AT_ONCE]]
+                ids = self.encoder.tokenizer(chunk, truncation=True, max_length=limit)["input_ids"]
+                for batch in self.encoder.batches([len(row) for row in ids]):
+                    rows = [ids[n] for n in batch]
+                    tokens = self.encoder(rows).split([len(row) for row in rows])
+                    means = torch.stack([row.mean(dim=0) for row in tokens])
+                    unit = torch.nn.functional.normalize(means)
+                    vectors[first + np.array(batch)] = unit.cpu().numpy()
+                    bar.update(len(batch))
+        return vectors
+
+
+def remembering(embed: Callable[[list[str]], Vectors]) -> Callable[[list[str]], Vectors]:
+    """The same vectors, with each text embedded only once. Memory grows with the texts seen."""
+    known: dict[str, Vectors] = {}
+
+    def recall(texts: list[str]) -> Vectors:
+        new = [text for text in dict.fromkeys(texts) if text not in known]
+        fresh = embed(new)
+        known.update(zip(new, fresh, strict=True))
+        return np.stack([known[text] for text in texts]) if texts else fresh
+
+    return recall
+
+
+class EmbeddingClassifier:
+    """Logistic regression on frozen sentence vectors. Several classifiers can share `embed`."""
+
+    def __init__(self, embed: Callable[[list[str]], Vectors] | None = None) -> None:
+        self.embed = embed or SentenceVectors()
+        self.labels: list[str] = []
+        self.weight: Vectors = np.empty((0, 0), dtype=np.float32)  # (labels, width)
+        self.bias: Vectors = np.empty(0, dtype=np.float32)
+
+    def fit(
+        self,
+        texts: Sequence[str],
+        labels: Sequence[str],
+        freedom: float = 100.0,
+        weights: Sequence[float] | None = None,
+    ) -> "EmbeddingClassifier":
+        """Train. `freedom` is scikit-learn's C: the larger, the surer the answers.
+
+        `weights` says how much each text counts.
+        """
+        from sklearn.linear_model import LogisticRegression  # a slow import
+
+        if len(texts) != len(labels):
+            raise ValueError(f"Got {len(texts)} texts but {len(labels)} labels.")
+        names = sorted(set(labels))
+        if len(names) < 2:
+            raise ValueError(f"A classifier needs at least two classes, not {names}.")
+        numbers = {name: number for number, name in enumerate(names)}
+        # The default tolerance stops long before the probabilities have settled.
+        fitted = LogisticRegression(C=freedom, tol=1e-5, max_iter=1000).fit(
+            self.embed(list(texts)), [numbers[label] for label in labels], weights
+        )
+        weight, bias = fitted.coef_.astype(np.float32), fitted.intercept_.astype(np.float32)
+        if len(names) == 2:  # scikit-learn then keeps one row, the difference of the two
+            weight, bias = np.vstack([-weight, weight]) / 2, np.hstack([-bias, bias]) / 2
+        self.labels, self.weight, self.bias = names, np.ascontiguousarray(weight), bias
+        return self
+
+    def __call__(self, texts: Sequence[str]) -> Vectors:
+        """Probabilities, shape (texts, labels)."""
+        if not self.labels:
+            raise ValueError("This classifier is not trained: call `fit` first.")
+        logits = self.embed([" ".join(words) for words in words_of(texts)]) @ self.weight.T
+        return torch.from_numpy(logits + self.bias).softmax(dim=-1).numpy()

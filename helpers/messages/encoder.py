@@ -1,0 +1,51 @@
+"""The small pretrained encoder under the one-pass splitter and the embedding classifier."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import torch
+from torch import Tensor
+from transformers import AutoConfig, AutoTokenizer, BertModel
+
+from helpers.devices import pick_device
+from helpers.packed import token_vectors
+from helpers.settings import MINILM
+
+TOKEN_BUDGET = {"cpu": 1024, "mps": 8192, "cuda": 32768}
+
+
+class Encoder:
+    """A BERT of any size, read in packed batches and in float32."""
+
+    def __init__(self, name: str = MINILM, device: str | torch.device | None = None) -> None:
+        if (kind := AutoConfig.from_pretrained(name).model_type) != "bert":
+            raise ValueError(f"{name} is a {kind} model. The encoder must be a BERT, as {MINILM}.")
+        self.name, self.device = name, pick_device(device)
+        self.model = BertModel.from_pretrained(name)
+        self.model.to(self.device, torch.float32).eval().requires_grad_(False)
+        # A "[SEP]" that the user typed is text, not a separator.
+        self.tokenizer = AutoTokenizer.from_pretrained(name, split_special_tokens=True)
+
+    @property
+    def revision(self) -> str | None:
+        return self.model.config._commit_hash
+
+    def batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
+        """The positions in `lengths`, longest first, in batches that fit the token budget."""
+        budget = TOKEN_BUDGET.get(self.device.type, TOKEN_BUDGET["cpu"])
+        order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
+        done = 0
+        while done < len(order):
+            batch = order[done : done + max(1, budget // lengths[order[done]])]
+            yield batch
+            done += len(batch)
+
+    def __call__(self, ids: list[list[int]], segments: list[list[int]] | None = None) -> Tensor:
+        """The vectors of all rows' tokens, end to end: (all tokens, width)."""
+        groups = []
+        for _, group in groupby(range(len(ids)), lambda row: len(ids[row])):
+            rows = list(group)
+            block = torch.tensor([ids[row] for row in rows])
+            kinds = torch.tensor([segments[row] for row in rows]) if segments else block * 0
+            groups.append((block, kinds))
+        return token_vectors(self.model, groups)

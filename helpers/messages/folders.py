@@ -1,0 +1,107 @@
+"""Model folders: written whole or not at all, and checked before any model loads."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from helpers.stored import Record, digest
+
+KIND, FORMAT = "bert-textsplitter model", 1
+DESCRIPTION = "model.json"
+CLASSIFIER, SPLITTER = "classifier.safetensors", "splitter.safetensors"
+FILES = {DESCRIPTION, CLASSIFIER, SPLITTER, "splitter.json"}
+LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # left behind by file managers
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse a place where saving would destroy anything but an earlier model."""
+    if not folder.exists():
+        parent = next(parent for parent in folder.resolve().parents if parent.exists())
+        if not parent.is_dir():
+            raise ValueError(f"Cannot make {folder}: {parent} is a file.")
+        return
+    if not folder.is_dir():
+        raise ValueError(f"{folder} is a file. Choose a new folder for the model.")
+    if folder.resolve() == Path.cwd():
+        raise ValueError("A model needs a folder of its own, not the current one.")
+    if not (names := {path.name for path in folder.iterdir()} - LITTER):
+        return
+    try:
+        _description(folder)
+    except ValueError as error:
+        raise ValueError(f"Will not overwrite {folder}: {error}") from error
+    if foreign := sorted(names - FILES):
+        raise ValueError(f"Will not overwrite {folder}: {foreign[0]} is not part of the model.")
+
+
+def write_folder(folder: Path, description: Record, write_weights: Callable[[Path], None]) -> None:
+    """Build the model beside `folder`, then swap it in."""
+    check_destination(folder)
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    stage = Path(tempfile.mkdtemp(prefix=f"{folder.name}.saving-", dir=folder.parent))
+    new, old = stage / "new", stage / "old"
+    try:
+        new.mkdir()
+        write_weights(new)
+        digests = {name: digest(new / name) for name in (CLASSIFIER, SPLITTER)}
+        whole = {"kind": KIND, "format": FORMAT, **description, "sha256": digests}
+        (new / DESCRIPTION).write_text(json.dumps(whole, indent=1) + "\n", "utf-8")
+        if folder.exists():
+            folder.rename(old)
+        new.rename(folder)
+    finally:
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        shutil.rmtree(stage)
+
+
+def read_folder(folder: Path) -> Record:
+    """The description of a model whose files are all there, and unchanged."""
+    if not folder.is_dir():
+        raise ValueError(f"There is no model folder at {folder}.")
+    description = _description(folder)
+    try:
+        for name in CLASSIFIER, SPLITTER:
+            if digest(folder / name) != description["sha256"][name]:
+                raise ValueError(f"{name} has changed since it was saved")
+        splitter = json.loads((folder / "splitter.json").read_bytes())
+        labels, threshold = description["labels"], description["threshold"]
+        sound = {
+            "labels": isinstance(labels, list) and all(isinstance(x, str) for x in labels),
+            "ignore": set(description["ignore"]) < set(labels),
+            "threshold": isinstance(threshold, int | float) and 0 <= threshold <= 1,
+            "splits": isinstance(description["splits"], bool),
+            "encoder": isinstance(description["encoder"], str),
+            "record": isinstance(description["record"], dict),
+            "splitter": isinstance(splitter["encoder"], str) and splitter["format"] >= 1,
+        }
+        if wrong := [name for name, holds in sound.items() if not holds]:
+            raise ValueError(f"its {wrong[0]!r} is not valid")
+    except KeyError as error:
+        raise ValueError(f"The model in {folder} is damaged: it lacks {error}.") from error
+    except (OSError, ValueError, TypeError) as error:
+        raise ValueError(f"The model in {folder} is damaged: {error}.") from error
+    return description
+
+
+def _description(folder: Path) -> Record:
+    try:
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+    except FileNotFoundError as error:
+        raise ValueError(f"{folder} is not a model folder: it has no {DESCRIPTION}.") from error
+    except ValueError as error:
+        raise ValueError(f"{folder / DESCRIPTION} is damaged: {error}.") from error
+    if not isinstance(description, dict) or description.get("kind") != KIND:
+        raise ValueError(f"{folder} is not a model folder: its {DESCRIPTION} is another program's.")
+    version = description.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise ValueError(
+            f"The model in {folder} has the newer format {version}, and this version reads "
+            f"{FORMAT}. Upgrade bert-textsplitter."
+        )
+    if version != FORMAT:
+        raise ValueError(f"{folder / DESCRIPTION} is damaged: its format is {version!r}.")
+    return description

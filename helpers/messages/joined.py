@@ -1,0 +1,105 @@
+"""Synthetic messages, joined from parts whose seams and labels are known (notebooks 10 to 13)."""
+
+import random
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Any
+
+from helpers.settings import DATA
+
+Rows = Iterable[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Joined:
+    """Texts put end to end. A part's label is None if it is filler, or has no label."""
+
+    parts: tuple[str, ...]
+    labels: tuple[str | None, ...]
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.parts)
+
+    @property
+    def seams(self) -> list[int]:
+        """For each join, the number of words on its left."""
+        return list(accumulate(len(part.split()) for part in self.parts[:-1]))
+
+    @property
+    def intents(self) -> list[str]:
+        return [label for label in self.labels if label is not None]
+
+
+def bare(text: str) -> str:
+    """Lower case and no punctuation, as in hasty typing. An apostrophe inside a word stays."""
+    spaced = re.sub(r"[^\w']|_", " ", text.lower().replace("’", "'"))
+    return " ".join(re.sub(r"(?<!\w)'+|'+(?!\w)", "", spaced).split())
+
+
+_QUESTION = re.compile(
+    r"(what|how|when|where|wh[oy]|which|can|could|would|will|should|is|are|am|do|does|did)\b"
+)
+
+
+def tidy(text: str) -> str:
+    """A capital first, and a closing mark: "?" after a word such as "how" or "can", else "."."""
+    mark = "" if text[-1] in ".?!" else "?" if _QUESTION.match(text.lower()) else "."
+    return text[0].upper() + text[1:] + mark
+
+
+def asides() -> list[str]:
+    """Model-written remarks that ask for nothing, and belong to no domain."""
+    return (DATA / "asides.txt").read_text("utf-8").splitlines()
+
+
+def small_talk(turns: Rows) -> list[str]:
+    """The turns that have 6 to 16 words once they are bare."""
+    return [text for turn in turns if 6 <= len((text := bare(turn["text"])).split()) <= 16]
+
+
+def pairs(queries: Rows, count: int, seed: int = 0, *, same_label: bool = False) -> list[Joined]:
+    """Two queries drawn at random, of different labels unless `same_label` allows equal ones."""
+    rows, generator = list(queries), random.Random(seed)
+    if len({row["label"] for row in rows}) < (1 if same_label else 2) or len(rows) < 2:
+        raise ValueError("Pairs need at least two queries, of two different labels.")
+    found: list[Joined] = []
+    while len(found) < count:
+        a, b = generator.choices(rows, k=2)
+        if a is not b and (same_label or a["label"] != b["label"]):
+            found.append(Joined((a["text"], b["text"]), (a["label"], b["label"])))
+    return found
+
+
+def rambling(queries: Rows, fillers: Sequence[str], count: int, seed: int = 0) -> list[Joined]:
+    """One query at a random place among two fillers, all bare. Queries take turns."""
+    generator = random.Random(seed)
+    rows = sorted((row for row in queries if bare(row["text"])), key=lambda _: generator.random())
+    found = []
+    for number in range(count):
+        row, place = rows[number % len(rows)], int(generator.random() * 3)
+        parts: list[str] = [bare(filler) for filler in generator.choices(fillers, k=2)]
+        labels: list[str | None] = [None, None]
+        parts.insert(place, bare(row["text"]))
+        labels.insert(place, row["label"])
+        found.append(Joined(tuple(parts), tuple(labels)))
+    return found
+
+
+def neighbours(sentences: Rows, seed: int = 0) -> list[Joined]:
+    """Adjacent sentences of one document, each of 3 to 25 bare words, in a seeded order."""
+    generator = random.Random(seed)
+    found = [
+        Joined((a["text"], b["text"]), (None, None))
+        for a, b in pairwise(sentences)
+        if a["document"] == b["document"]
+        and all(3 <= len(bare(row["text"]).split()) <= 25 for row in (a, b))
+    ]
+    return sorted(found, key=lambda _: generator.random())
+
+
+def restyled(messages: Iterable[Joined], style: Callable[[str], str]) -> list[Joined]:
+    """The same messages, with `style` (such as `bare`) applied to each part."""
+    return [Joined(tuple(map(style, message.parts)), message.labels) for message in messages]

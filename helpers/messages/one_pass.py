@@ -1,0 +1,144 @@
+"""A splitter that scores every gap of a text in one reading (notebook 11)."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from safetensors.torch import load, save
+from torch import Tensor, nn
+
+from helpers.messages.encoder import Encoder
+from helpers.messages.limits import check_texts
+from helpers.progress import progress
+from helpers.settings import DATA
+from helpers.splitters import GapSplitter
+from helpers.words import words_of
+
+FORMAT = 1
+WEIGHTS = Path("weights/one_pass.safetensors")
+WINDOW, MARGIN = 64, 8  # words read at once, and the least context on each side of a gap
+WORD_TOKENS = 6  # a longer word keeps its two ends, so that a window always fits
+
+
+class Row(NamedTuple):
+    """Words as the encoder reads them."""
+
+    ids: list[int]
+    capitals: list[int]  # 1 for each token of a word that starts with a capital
+    starts: list[int]  # per gap, the position of the first token on its right
+
+
+class GapScorer(nn.Module):
+    """An encoder, and a small head that looks at the two tokens beside each gap."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        self.encoder, self.bert = encoder, encoder.model
+        width = self.bert.config.hidden_size
+        self.head = nn.Sequential(nn.Linear(2 * width, 128), nn.GELU(), nn.Linear(128, 1))
+        self.head.to(encoder.device)
+
+    def rows(self, texts: Sequence[Sequence[str]]) -> list[Row]:
+        """Tokenize lists of words. A word with no tokens (a zero-width space) becomes [UNK]."""
+        tokenizer = self.encoder.tokenizer
+        distinct = list(set(chain.from_iterable(texts)))
+        pieces = tokenizer(distinct, add_special_tokens=False, verbose=False)["input_ids"]
+        unknown, half = [tokenizer.unk_token_id], WORD_TOKENS // 2
+        tokens = {
+            word: ids[:half] + ids[-half:] if len(ids) > WORD_TOKENS else ids or unknown
+            for word, ids in zip(distinct, pieces, strict=True)
+        }
+        cls, sep, rows = tokenizer.cls_token_id, tokenizer.sep_token_id, []
+        for words in texts:
+            ids, capitals, starts = [cls], [0], []
+            for word in words:
+                starts.append(len(ids))
+                ids += tokens[word]
+                capitals += [int(word[0].isupper())] * len(tokens[word])
+            rows.append(Row([*ids, sep], [*capitals, 0], starts[1:]))
+        return rows
+
+    def forward(self, rows: list[Row]) -> list[Tensor]:
+        """Per row and gap, the logit of "a new sentence or request starts here"."""
+        # The vocabulary is lower case, so the segment ids, which one text leaves free, carry case.
+        hidden = self.encoder([row.ids for row in rows], [row.capitals for row in rows])
+        starts, offset = [], 0
+        for row in rows:
+            starts += [offset + start for start in row.starts]
+            offset += len(row.ids)
+        right = torch.tensor(starts, dtype=torch.long, device=hidden.device)
+        logits = self.head(torch.cat([hidden[right - 1], hidden[right]], dim=1))  # (all gaps, 1)
+        return list(logits[:, 0].split([len(row.starts) for row in rows]))
+
+
+class OnePassSplitter(GapSplitter):
+    """A gap's score is minus its logit, so 1 / (1 + exp(score)) is the probability of a seam."""
+
+    def __init__(
+        self, weights: str | Path = DATA / WEIGHTS, device: str | torch.device | None = None
+    ) -> None:
+        self.weights = Path(weights)
+        self.record = json.loads(self.weights.with_suffix(".json").read_text("utf-8"))
+        if (version := self.record["format"]) != FORMAT:
+            raise ValueError(f"{weights} has format {version}; this version reads {FORMAT}.")
+        encoder = Encoder(self.record["encoder"], device)
+        with torch.random.fork_rng(devices=[]):  # loading should not move the caller's seed
+            self.scorer, self.device = GapScorer(encoder).eval(), encoder.device
+        self._update = load(self.weights.read_bytes())
+        _apply_update(self.scorer, self._update)
+        self.tokens_read = 0  # by the encoder, since this splitter was made
+
+    def save(self, path: Path) -> None:
+        """Write a copy of the weights to `path`, and their description beside it."""
+        path.write_bytes(save(self._update))
+        path.with_suffix(".json").write_text(json.dumps(self.record) + "\n", "utf-8")
+
+    def check(self, texts: Sequence[str]) -> None:
+        """Refuse a text that is too long, before any work is done."""
+        check_texts(texts)
+
+    @torch.inference_mode()
+    def scores(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
+        """Per text, one score for each gap between words. The lowest is the cut."""
+        self.check(texts)
+        words = words_of(texts)
+        scores = [np.empty(len(text) - 1, dtype=np.float32) for text in words]
+        views = [(n, *window) for n, text in enumerate(words) for window in windows(len(text))]
+        with progress("Scoring gaps", "window", len(views)) as bar:
+            for first in range(0, len(views), 4096):  # bounds the tokens held in memory
+                chunk = views[first : first + 4096]
+                rows = self.scorer.rows([words[n][at : at + WINDOW] for n, at, _ in chunk])
+                for batch in self.scorer.encoder.batches([len(row.ids) for row in rows]):
+                    found = self.scorer([rows[k] for k in batch])
+                    for k, logits in zip(batch, found, strict=True):
+                        n, at, gaps = chunk[k]
+                        scores[n][gaps] = -logits.cpu().numpy()[gaps.start - at : gaps.stop - at]
+                        self.tokens_read += len(rows[k].ids)
+                    bar.update(len(batch))
+        return scores
+
+
+def windows(length: int) -> Iterator[tuple[int, slice]]:
+    """For a text of `length` words: each window's first word, and the gaps that it decides."""
+    start, first_gap = 0, 0
+    while first_gap < length - 1:
+        end = length - 1 if start + WINDOW >= length else start + WINDOW - MARGIN
+        yield start, slice(first_gap, end)
+        start, first_gap = end - MARGIN, end
+
+
+def _apply_update(scorer: GapScorer, update: dict[str, Tensor]) -> None:
+    """Add each layer's `up @ down` to its weights, and replace the other saved tensors."""
+    state = scorer.state_dict()
+    for name, tensor in update.items():
+        layer, _, part = name.rpartition(".")
+        if part == "up":
+            weight = state[f"{layer}.weight"]
+            weight += tensor.to(weight) @ update[f"{layer}.down"].to(weight)
+        elif part != "down":
+            state[name].copy_(tensor)

@@ -1,0 +1,94 @@
+"""How sure a measured share is, and a threshold that keeps a promise (notebooks 10 and 12)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.stats import beta
+
+from helpers.bfs import Result
+
+# Below one half, an answer is more likely wrong than right, whatever the held-out rows say.
+CANDIDATES = (0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99)
+RESAMPLES = 2000
+
+
+def lower_bound(right: int, total: int, confidence: float) -> float:
+    """The exact (Clopper-Pearson) lower bound on a share, from `right` of `total` trials."""
+    return float(beta.ppf(1 - confidence, right, total - right + 1)) if right else 0.0
+
+
+def exact_interval(right: int, total: int) -> tuple[float, float]:
+    """The exact two-sided 95% interval of a share."""
+    return lower_bound(right, total, 0.975), 1 - lower_bound(total - right, total, 0.975)
+
+
+def paired_interval(first: ArrayLike, second: ArrayLike, seed: int = 0) -> tuple[float, float]:
+    """The 95% bootstrap interval of mean(first) - mean(second), measured on the same texts."""
+    values, counts = np.unique(np.subtract(first, second, dtype=float), return_counts=True)
+    draws = np.random.default_rng(seed).multinomial(counts.sum(), counts / counts.sum(), RESAMPLES)
+    low, high = np.percentile(draws @ values / counts.sum(), [2.5, 97.5])
+    return float(low), float(high)
+
+
+@dataclass(frozen=True)
+class SafeThreshold:
+    """A threshold, and what the held-out messages showed at it."""
+
+    threshold: float
+    precision: float
+    bound: float  # the precision on new messages is at least this, with the wanted confidence
+    coverage: float
+
+
+def outcomes(
+    results: Sequence[Result], truth: Sequence[str | None], thresholds: Sequence[float]
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Whether each answer is right, and whether it is accepted: both (thresholds, texts)."""
+    answers = [[result.at(threshold) for result in results] for threshold in thresholds]
+    correct = [[a.label == label for a, label in zip(row, truth, strict=True)] for row in answers]
+    accepted = [[answer.accepted for answer in row] for row in answers]
+    return np.array(correct, dtype=bool), np.array(accepted, dtype=bool)
+
+
+def safe_threshold(
+    results: Sequence[Result],
+    truth: Sequence[str | None],
+    precision: float = 0.95,
+    confidence: float = 0.9,
+    thresholds: Sequence[float] = CANDIDATES,
+) -> SafeThreshold | None:
+    """The lowest threshold whose precision is proven on held-out messages, or None if none is.
+
+    `results` come from a search at the highest threshold or above. A truth of None marks a
+    message that no label fits. The promise covers messages drawn as these were.
+    """
+    check_promise(precision, confidence)
+    if max(thresholds) > (reach := min((result.threshold for result in results), default=1)):
+        raise ValueError(
+            f"These results come from a search at {reach}. Search at {max(thresholds)}, or pass "
+            "lower `thresholds`."
+        )
+    ordered = sorted(thresholds)
+    each = 1 - (1 - confidence) / len(ordered)  # the tests share the risk (Bonferroni)
+    for threshold, correct, accepted in zip(
+        ordered, *outcomes(results, truth, ordered), strict=True
+    ):
+        right, total = int((correct & accepted).sum()), int(accepted.sum())
+        if (bound := lower_bound(right, total, each)) >= precision:
+            return SafeThreshold(threshold, right / total, bound, total / len(results))
+    return None
+
+
+def rows_needed(precision: float, confidence: float, tests: int = len(CANDIDATES)) -> int:
+    """The fewest accepted messages that can prove a precision, if every one of them is right."""
+    check_promise(precision, confidence)
+    return int(np.ceil(np.log((1 - confidence) / tests) / np.log(precision)))
+
+
+def check_promise(precision: float, confidence: float) -> None:
+    """Refuse a precision or a confidence that no sample could prove."""
+    for name, value in ("precision", precision), ("confidence", confidence):
+        if not 0 < value < 1:
+            raise ValueError(f"The {name} must lie between 0 and 1, as in 0.9, not {value}.")

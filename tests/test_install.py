@@ -1,0 +1,47 @@
+"""The package works in a new environment, far from the checkout. Only commits reach the git URL."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from helpers.settings import ROOT
+
+ROWS = """text,label
+where is my parcel,delivery
+has my order been sent,delivery
+when will the package arrive,delivery
+i want my money back,refund
+please refund this purchase,refund
+can i be reimbursed,refund
+"""
+
+
+@pytest.mark.install
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_a_new_environment_classifies_and_trains(source, tmp_path):
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "HELPERS_"))}
+
+    def run(*command):
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr[-3000:]
+        return done.stdout
+
+    package = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT)
+        [package] = tmp_path.glob("*.whl")
+    run(sys.executable, "-m", "venv", "new")
+    python = tmp_path / "new" / ("Scripts" if os.name == "nt" else "bin") / "python"
+    run(python, "-m", "pip", "install", "--no-compile", "-c", ROOT / "requirements.lock", package)
+    assert run(python, "-c", "import helpers; print(helpers.__file__)").startswith(str(tmp_path))
+
+    classify = python, "-m", "helpers", "classify", "--json"
+    assert json.loads(run(*classify, "how much is a skylight"))["label"] == "Pricing"
+    (tmp_path / "rows.csv").write_text(ROWS)
+    assert "Saved" in run(python, "-m", "helpers", "train", "rows.csv", "--out", "model")
+    assert json.loads(run(*classify, "--model", "model", "i need a refund"))["label"] == "refund"

@@ -1,0 +1,217 @@
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from transformers import AutoModel, AutoTokenizer
+
+from helpers import EmbeddingClassifier, corpora, load_model, search, train_model
+from helpers.messages import training
+from helpers.messages.embedding import SentenceVectors
+from helpers.messages.examples import distinct_examples, hold_out
+from helpers.messages.report import training_report
+from helpers.settings import MINILM
+
+# Saved by the first release. Never rewrite it: add a folder for each new format.
+FORMAT_1 = Path(__file__).with_name("saved_models") / "format_1"
+SHOP = corpora.window_shop()
+TWO_REQUESTS = "sorry to bother you is there a sale on and also are the frames made of oak"
+
+
+@pytest.fixture(scope="module")
+def model():
+    return load_model()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    return Path(shutil.copytree(FORMAT_1, tmp_path / "model"))
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+
+
+def test_sentence_vectors_are_the_mean_of_plain_transformers(model):
+    texts = ["hi", "How much is a skylight?", "window " * 600]
+    bert, tokenizer = AutoModel.from_pretrained(MINILM), AutoTokenizer.from_pretrained(MINILM)
+    for text, vector in zip(texts, model.classifier.embed(texts), strict=True):
+        with torch.no_grad():
+            tokens = tokenizer(text, truncation=True, max_length=256, return_tensors="pt")
+            mean = bert(**tokens).last_hidden_state[0].mean(dim=0)
+        np.testing.assert_allclose(vector, mean / mean.norm(), atol=1e-5)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_classifier_gives_scikit_learns_probabilities(model, classes):
+    from sklearn.linear_model import LogisticRegression
+
+    rows, embed = SHOP[: 80 * classes : 8], model.classifier.embed
+    ours = EmbeddingClassifier(embed).fit(rows["text"], rows["label"], freedom=5)
+    theirs = LogisticRegression(C=5, tol=1e-5).fit(embed(rows["text"]), rows["label"])
+    assert ours.labels == list(theirs.classes_) and len(ours.labels) == classes
+    np.testing.assert_allclose(
+        ours(["Any deals?"]), theirs.predict_proba(embed(["Any deals?"])), 1e-3
+    )
+    assert ours([]).shape == (0, classes)
+
+
+def test_the_default_model_finds_each_request_and_its_words(model):
+    [result] = model.classify([corpora.THESIS_MESSAGE])
+    assert (
+        result.label == "Pricing"
+        and "total cost" in result.piece
+        and "architect" not in result.piece
+    )
+    two, none = model.intents([TWO_REQUESTS, "lovely weather today"])
+    assert [intent.label for intent in two] == ["Discount", "Window Information"] and none == []
+    assert "sale" in two[0].piece and "oak" not in two[0].piece
+    [found] = search(["any sale on"], model.classifier, model.splitter, model.threshold)
+    assert found.label == "Discount"
+
+
+def test_a_model_that_reads_texts_whole_still_lists_intents(model):
+    whole = replace(model, splits=False)
+    assert whole.classify([TWO_REQUESTS])[0].piece == TWO_REQUESTS
+    assert whole.intents([TWO_REQUESTS]) == model.intents([TWO_REQUESTS])
+
+
+def test_a_model_of_format_1_opens_whole():
+    old = load_model(FORMAT_1)
+    expected = json.loads(FORMAT_1.with_suffix(".json").read_text("utf-8"))
+    assert (old.classifier.labels, old.threshold) == (expected["labels"], expected["threshold"])
+    for result, (label, probability, piece) in zip(
+        old.classify(list(expected["answers"])), expected["answers"].values(), strict=True
+    ):
+        assert (result.label, result.piece) == (label, piece)
+        assert result.probability == pytest.approx(probability, abs=1e-3)
+    assert training_report(old)
+
+
+def test_a_model_survives_being_saved_over_another_and_over_itself(model, saved):
+    (saved / ".DS_Store").write_text("")
+    replace(model, threshold=0.7).save(saved)
+    load_model(saved).save(saved)
+    again = load_model(saved)
+    assert again.classify([TWO_REQUESTS]) == [model.classify([TWO_REQUESTS])[0].at(0.7)]
+    assert again.record == model.record and list(saved.parent.iterdir()) == [saved]
+    assert {path.suffix for path in saved.iterdir()} == {".json", ".safetensors"}
+
+
+@pytest.mark.parametrize("failing", ["write_text", "rename"])
+def test_a_failed_save_leaves_the_earlier_model(model, saved, monkeypatch, failing):
+    before, real = contents(saved.parent), getattr(Path, failing)
+
+    def fail(path, *arguments):
+        if path.name in ("model.json", "new"):
+            raise OSError("No space left on device")
+        return real(path, *arguments)
+
+    monkeypatch.setattr(Path, failing, fail)
+    with pytest.raises(OSError, match="No space"):
+        model.save(saved)
+    assert contents(saved.parent) == before and list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("notes.txt", "mine"), ("model.json", '{"format": 1}'), ("model.json", "[")],
+)
+def test_nothing_but_a_model_is_overwritten(model, saved, name, content):
+    (saved / name).write_text(content)
+    before = contents(saved)
+    for target in saved, saved.parent, saved / name, saved / name / "inside":
+        with pytest.raises(ValueError, match="Will not overwrite|is a file"):
+            model.save(target)
+    assert contents(saved) == before
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in FORMAT_1.iterdir()))
+def test_a_missing_or_cut_file_is_named_as_damage(saved, name):
+    (saved / name).write_bytes((saved / name).read_bytes()[:-20])
+    with pytest.raises(ValueError, match="damaged"):
+        load_model(saved)
+    (saved / name).unlink()
+    with pytest.raises(ValueError, match=name):
+        load_model(saved)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 2}, "newer format 2"),
+        ({"threshold": "high"}, "'threshold' is not valid"),
+        ({"labels": ["(filler)", "x"]}, "labels do not fit"),
+        ({"sha256": {}}, "lacks 'classifier.safetensors'"),
+    ],
+)
+def test_an_edited_description_gets_a_clear_error(saved, change, message):
+    path = saved / "model.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(ValueError, match=message):
+        load_model(saved)
+
+
+def test_another_encoder_is_noticed(saved, tiny_bert):
+    path = saved / "model.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"encoder": tiny_bert}))
+    with pytest.raises(ValueError, match="no longer gives the vectors"):
+        load_model(saved)
+
+
+def test_held_out_rows_share_no_text_with_training_and_leave_every_class_a_row():
+    texts = [*SHOP["text"], *(text.upper() for text in SHOP["text"][:50]), "a", "b", "a"]
+    labels = [*SHOP["label"], *SHOP["label"][:50], "rare", "rare", "Pricing"]
+    examples = distinct_examples(texts * 2, labels * 2)
+    assert len(examples) == len(texts) and examples == distinct_examples(texts[::-1], labels[::-1])
+    train, held = hold_out(examples)
+    assert not {text.lower() for text, _ in train} & {text.lower() for text, _ in held}
+    assert {label for _, label in train} == set(labels) and abs(len(held) - len(texts) / 4) < 2
+
+
+@pytest.mark.parametrize(
+    ("texts", "labels", "message"),
+    [
+        ("abc", "xxx", "only one class, 'x'"),
+        ("abc", "xxy", "single row for 'y'"),
+        ("abcc", "xxyy", "single row for 'y'"),
+        ("abc", "xy", "3 texts but 2 labels"),
+    ],
+)
+def test_rows_that_cannot_be_trained_on_get_a_clear_message(texts, labels, message):
+    with pytest.raises(ValueError, match=message):
+        train_model(list(texts), list(labels))
+
+
+def test_a_small_file_gives_a_working_model_and_no_promise():
+    texts = ["hello", "good morning", "hi there", "cancel my order", "stop the order", "cancel it"]
+    tiny = train_model(texts, ["greeting"] * 3 + ["cancel"] * 3)
+    results = tiny.classify(["hey, good day", "please cancel the order"])
+    assert [(r.label, r.accepted) for r in results] == [("greeting", True), ("cancel", True)]
+    assert tiny.record["safe"] is None and "Too few rows" in " ".join(training_report(tiny))
+    assert isinstance(tiny.classifier.embed, SentenceVectors)
+
+
+def test_a_promise_is_made_by_the_classifier_that_was_measured():
+    proven = train_model(SHOP["text"], SHOP["label"], precision=0.7, filler="Small Talk")
+    held = hold_out(distinct_examples(SHOP["text"], SHOP["label"]))[1]
+    answers = zip(proven.classify([text for text, _ in held]), held, strict=True)
+    right = [result.label == label for result, (_, label) in answers if result.accepted]
+    safe = proven.record["safe"]
+    assert (np.mean(right), len(right) / len(held)) == pytest.approx(
+        (safe["precision"], safe["coverage"])
+    )
+    assert safe["bound"] >= 0.7 and proven.ignore == {"Small Talk"}
+
+
+@pytest.mark.parametrize(
+    ("gained", "lost", "verdict"),
+    [(0, 30, "hurts"), (0, 8, "does not help"), (30, 42, "does not help"), (30, 0, "helps")],
+)
+def test_only_a_clear_loss_turns_splitting_off(gained, lost, verdict):
+    same = [True] * (1000 - gained - lost)
+    split, whole = [True] * gained + [False] * lost, [False] * gained + [True] * lost
+    assert training._compare(split + same, whole + same)["splitting"] == verdict

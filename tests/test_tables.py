@@ -1,0 +1,180 @@
+import csv
+import io
+import json
+import unicodedata
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import read_examples
+from helpers.messages import tables
+
+ROWS = [
+    ("Is the café’s window 20 € – or more?", "Prix élevé"),
+    ('He said "hello", then left; why?', "NA"),
+    ("None", "None"),
+    ("agent number", "007"),
+    ("=1+1 <b>bold</b> $5 or $6", "1.50"),
+]
+
+
+def delimited(rows=ROWS, header=("text", "label"), **dialect):
+    file = io.StringIO()
+    csv.writer(file, **{"lineterminator": "\n", **dialect}).writerows([header, *rows])
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+        for cell in sheet["A"]:
+            cell.data_type = "s" if isinstance(cell.value, str) else cell.data_type
+    book.save(file)
+    return file.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def save_and_read(content, name="rows.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_examples(tmp_path / name, **options)
+
+    return save_and_read
+
+
+def pairs(examples):
+    return list(zip(examples.texts, examples.labels, strict=True))
+
+
+JSON_LINES = "".join(json.dumps({" Label": b, "TEXT": a}) + "\r\n\r\n" for a, b in ROWS)
+SAME_ROWS = {
+    "clean.csv": delimited(),
+    "semicolons.csv": delimited(delimiter=";"),
+    "tabs.tsv": delimited(delimiter="\t"),
+    "tabs.txt": delimited(delimiter="\t"),
+    "all quoted.CSV": delimited(quoting=csv.QUOTE_ALL),
+    "crlf.csv": delimited(lineterminator="\r\n"),
+    "cr.csv": delimited(lineterminator="\r"),
+    "no last line end.csv": delimited().rstrip(),
+    "bom.csv": delimited(quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
+    "windows.csv": delimited(delimiter=";").encode("cp1252"),
+    "utf-16.txt": delimited(delimiter="\t").encode("utf-16"),
+    "utf-16 without bom.csv": delimited().encode("utf-16-le"),
+    "decomposed.csv": unicodedata.normalize("NFD", delimited()),
+    "line breaks.csv": delimited([(a.replace(" ", "\r\n"), b) for a, b in ROWS]),
+    "empty rows.csv": "\n\n" + delimited([ROWS[0], (), ("", ""), (" ",), *ROWS[1:]]) + "\n,\n",
+    "title.csv": 'Export; text, of "all"\n"two\nlines",b,c,d\n\n' + delimited(delimiter=";"),
+    "excel hint.csv": "sep=;\n" + delimited(delimiter=";"),
+    "other names.csv": delimited(header=(" Utterance ", "INTENT\u00a0")),
+    "padded.csv": delimited([(f" {a}  ", f"{b} ") for a, b in ROWS]),
+    "more columns.csv": delimited(
+        [(1, b, a, "x") for a, b in ROWS], ("", "category", "message", "n")
+    ),
+    "trailing separators.csv": delimited([(*row, "", "") for row in ROWS]),
+    "repeated header.csv": delimited(ROWS[:2]) + "\ufeff" + delimited(ROWS[2:]),
+    "lines.jsonl": JSON_LINES,
+    "utf-16.jsonl": JSON_LINES.encode("utf-16"),
+    "book.xlsx": workbook(
+        Notes=[("hi",)], Empty=[], Rows=[("Title",), (), ("Text", "Label"), *ROWS]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SAME_ROWS)
+def test_a_file_as_people_save_it_gives_the_clean_rows(name, read):
+    examples = read(SAME_ROWS[name], name)
+    assert pairs(examples) == ROWS
+    assert examples.without_text == examples.without_label == []
+
+
+words = ["café", "20€", "it’s", "über", '"', '5"', "'", ",", ";", "\t", "\n", "\r\n", "|", "a"]
+cells = st.lists(st.sampled_from(words), max_size=6).map(" ".join)
+
+
+@given(
+    st.lists(cells, min_size=1, max_size=5),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_what_a_csv_writer_wrote_comes_back(tmp_path_factory, texts, separator, encoding):
+    rows = [(f"we need {text} today", "x") for text in texts]
+    path = tmp_path_factory.getbasetemp() / "generated.csv"
+    path.write_bytes(delimited(rows, delimiter=separator).encode(encoding))
+    assert read_examples(path).texts == [" ".join(text.split()) for text, _ in rows]
+
+
+def test_numbers_as_labels_stay_as_written(read):
+    lines = (
+        '{"text":"a","label":7}\n{"text":"b"}\n{"text":3,"label":1.50}\n{"text":"d","label":true}'
+    )
+    examples = read(lines, "rows.jsonl")
+    assert pairs(examples) == [("a", "7"), ("3", "1.50"), ("d", "true")]
+    assert examples.without_label == [2]
+    book = workbook(Rows=[("text", "label"), ("a", 7), ("b", None), ("c", 2.5)])
+    assert pairs(read(book, "rows.xlsx")) == [("a", "7"), ("c", "2.5")]
+
+
+def test_rows_without_text_or_label_are_counted_by_their_row_in_the_sheet(read):
+    examples = read('Title\n\ntext,label\n"two\nlines",a\n,a\n\nalone\nfine,b\nblank, \n')
+    assert pairs(examples) == [("two lines", "a"), ("fine", "b")]
+    assert (examples.without_text, examples.without_label) == ([5], [7, 9])
+
+
+def test_options_settle_what_is_ambiguous(read):
+    both = "text,intent,category\nhi,a,b\n"
+    assert read(both, label_column="Category").labels == ["b"]
+    assert pairs(read("Frage;Art\nhi;a\n", text_column="frage", label_column="art")) == [
+        ("hi", "a")
+    ]
+    assert pairs(read("text,label\nby,me\nid,label,text\n1,a,hi\n", header_row=3)) == [("hi", "a")]
+    assert read("text,label\nčaša,a\n".encode("cp1250"), encoding="cp1250").texts == ["čaša"]
+    book = workbook(One=[("text", "label"), ("a", "b")], Two=[("text", "label"), ("c", "d")])
+    assert read(book, "rows.xlsx", sheet="Two").texts == ["c"]
+    with pytest.raises(ValueError, match="--sheet"):
+        read(book, "rows.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "message"),
+    [
+        ("a.csv", " \n", {}, "is empty"),
+        ("a.csv", "text,label\n", {}, "no row has both"),
+        ("a.csv", "hello,greeting\n", {}, "no row names both .* 'hello,greeting'"),
+        ("a.csv", "x\ntext,label\na,b\n", {"header_row": 1}, "row 1 does not name"),
+        ("a.csv", "text,intent,category\na,b,c\n", {}, "'intent' or 'category'.*--label-column"),
+        ("a.csv", "text,label\nfine,a\nwell, hello,b\n", {}, "row 3 has more cells"),
+        ("a.csv", "text,label,\nwell, hello,b,\n", {}, "row 2 has more cells"),
+        ("a.csv", 'text,label\nfine,a\n"open,b\nmore,a\n', {}, "quote is left open"),
+        ("a.csv", 'text,label\nfine,a\n"open,a\n5" wide,b\n', {}, "quote in row 3"),
+        ("a.csv", 'label,text\na,fine\nb,"open\na,5" wide\n', {}, "quote in row 3"),
+        ("a.csv", "text,label\né,a".encode("cp1252"), {"encoding": "utf-8"}, "--encoding utf-8"),
+        ("a.csv", "text,label\na,b", {"encoding": "morse"}, "unknown encoding"),
+        ("a.csv", "text,label\na,b", {"text_column": "a", "label_column": "A"}, "same column"),
+        ("a.csv", "text,label\n" + "w " * 100_001 + ",a", {}, "row 2 has 100,001 words"),
+        ("a.jsonl", '{"text":"a","label":"b"}\n{"text"', {}, "line 2 is not one JSON object"),
+        ("a.jsonl", '{"text":"a","label":["b"]}', {}, "line 1 has a list"),
+        ("a.jsonl", '{"text":"\\ud83d","label":"b"}', {}, "row 1 holds a broken character"),
+        ("a.jsonl", '{"q":"a","label":"b"}', {}, "no row names both"),
+        ("a.xlsx", "text,label\n", {}, "not an xlsx workbook"),
+        ("a.xls", "anything", {}, "save it as CSV"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_file_gets_a_message_that_names_it_and_the_cause(
+    name, content, options, message, read
+):
+    with pytest.raises(ValueError, match=f"{name}.*{message}"):
+        read(content, name, **options)
+
+
+def test_a_file_past_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 14)
+    assert read("text,label\na,b").texts == ["a"]
+    with pytest.raises(ValueError, match="larger than the limit"):
+        read("text,label\na,bc")
