@@ -5,7 +5,7 @@ SCALE ?= reduced
 # For example: make run NOTEBOOKS=notebooks/06_splitter.ipynb
 NOTEBOOKS ?=
 
-.PHONY: run test check lint lab data figures verify results benchmark lock
+.PHONY: run test check lint lab data figures verify results model benchmark lock
 
 run: $(READY)  ## execute the notebooks, and rewrite their outputs and figures
 	$(BIN)/python notebooks/execute.py $(NOTEBOOKS)
@@ -36,9 +36,14 @@ verify: $(READY)  ## recompute five stored searches from the corpus
 results: $(READY)  ## train and search Opinosis anew, under data/runs or HELPERS_RUNS
 	$(BIN)/python -m helpers.experiment --scale $(SCALE)
 
+model: $(READY)  ## train the command line's default model
+	$(BIN)/python -m helpers train data/window_shop.csv --filler "Small Talk" --out data/models/window_shop
+
 benchmark: $(READY)  ## speed and memory; wants idle cores
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/memory.py
+	$(BIN)/python benchmarks/one_pass.py
+	$(BIN)/python benchmarks/command_line.py
 
 lock: $(READY)  ## record the versions that are now in .venv
 	{ head -n 1 requirements.lock; $(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//'; } > .venv/lock

@@ -2,7 +2,7 @@
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from helpers.settings import BERT_BASE
 
 
 def race(
-    ways: dict[str, Callable[[], Any]], rounds: int
+    ways: Mapping[str, Callable[[], Any]], rounds: int
 ) -> tuple[dict[str, float], dict[str, Any]]:
     """Each way's best time and its output. They take turns, so that all meet the same noise."""
     seconds, outputs = dict.fromkeys(ways, float("inf")), {}

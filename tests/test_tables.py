@@ -72,6 +72,7 @@ SAME_ROWS = {
     "title.csv": 'Export; text, of "all"\n"two\nlines",b,c,d\n\n' + delimited(delimiter=";"),
     "excel hint.csv": "sep=;\n" + delimited(delimiter=";"),
     "other names.csv": delimited(header=(" Utterance ", "INTENT\u00a0")),
+    "invisible.jsonl": JSON_LINES.replace('", "TEXT', '\\u0000\\u200b", "TEXT'),
     "padded.csv": delimited([(f" {a}  ", f"{b} ") for a, b in ROWS]),
     "more columns.csv": delimited(
         [(1, b, a, "x") for a, b in ROWS], ("", "category", "message", "n")

@@ -25,7 +25,7 @@ from helpers.settings import DEFAULT_MODEL, MINILM
 if TYPE_CHECKING:
     from helpers.messages.model import Model
 
-BLANK = {"label": None, "probability": 0.0, "piece": "", "accepted": False}
+BLANK: dict[str, Any] = {"label": None, "probability": 0.0, "piece": "", "accepted": False}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -22,8 +22,8 @@ from helpers.words import words_of
 
 LEAST_WEIGHT = 0.02  # a less likely span is not read
 # Both chosen on the validation messages of notebook 12.
-TEMPERATURE = 1.0
-LISTED = 0.3  # the probability from which an intent is listed
+TEMPERATURE = 1.5
+LISTED = 0.2  # the probability from which an intent is listed
 TEXTS_AT_ONCE = 256
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,6 +20,7 @@ TEXT_NAMES, LABEL_NAMES = ("text", "message", "utterance"), ("label", "intent", 
 SEPARATORS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 HEAD = 100_000  # the characters of a file in which the header is looked for
+_INVISIBLE = re.compile("[\0\ufeff\u200b]|_x000D_")  # the last is how xlsx writes a CR
 
 Row = tuple[int, str, str]  # its number in the file, text, label
 
@@ -266,7 +268,7 @@ def _examples(rows: Iterable[Row], encoding: str | None) -> Examples:
 
 
 def _clean(cell: str) -> str:
-    visible = cell.replace("\ufeff", "").replace("\u200b", "").replace("_x000D_", "")  # xlsx's CR
+    visible = _INVISIBLE.sub("", cell)
     return unicodedata.normalize("NFC", " ".join(visible.split()))
 
 

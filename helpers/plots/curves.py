@@ -21,7 +21,7 @@ METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "random": ("random gap", PINK, {"marker": "x", "mec": PINK}),
     "tfidf": ("TF-IDF", "black", {"marker": "+", "mec": "black"}),
     "one pass": ("one-pass search", RED, {"marker": "P"}),
-    "spans": ("span search", GREEN, {"marker": "s"}),
+    "spans": ("span search", GREEN, {"marker": "s", "mfc": "none", "mec": GREEN, "ls": "--"}),
 }
 FIGURES = {
     "precision": "09_fig5_3_precision",
