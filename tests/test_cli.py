@@ -88,8 +88,8 @@ def test_every_kind_of_file_gives_the_same_model(run, tmp_path):
     assert run("classify", "--model", "new/model", "any discounts")[0].startswith("Discount")
 
 
-# With torch out of reach, a refusal that came after loading a model would name torch instead.
-WITHOUT_TORCH = "import sys, runpy; sys.modules['torch'] = None; runpy.run_module('helpers')"
+# With transformers out of reach, a refusal that needed a model would name that instead.
+NO_MODELS = "import sys, runpy; sys.modules['transformers'] = None; runpy.run_module('helpers')"
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_an_error_is_one_line_and_comes_before_any_model(arguments, stdin, messa
     (tmp_path / "one.csv").write_text("text,label\na,x\nb,x\n")
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(100_000_001)
-    command = [sys.executable, "-c", WITHOUT_TORCH, *filter(None, arguments.split(" "))]
+    command = [sys.executable, "-c", NO_MODELS, *filter(None, arguments.split(" "))]
     done = subprocess.run(command, input=stdin, capture_output=True, cwd=tmp_path)
     [line] = done.stderr.decode().splitlines()
     assert done.returncode and line.startswith("error: ") and message in line

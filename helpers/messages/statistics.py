@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.stats import beta
+from scipy.special import betaincinv
 
 from helpers.bfs import Result
 
@@ -16,7 +16,7 @@ RESAMPLES = 2000
 
 def lower_bound(right: int, total: int, confidence: float) -> float:
     """The exact (Clopper-Pearson) lower bound on a share, from `right` of `total` trials."""
-    return float(beta.ppf(1 - confidence, right, total - right + 1)) if right else 0.0
+    return float(betaincinv(right, total - right + 1, 1 - confidence)) if right else 0.0
 
 
 def exact_interval(right: int, total: int) -> tuple[float, float]:
