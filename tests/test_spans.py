@@ -60,6 +60,7 @@ def test_each_intent_comes_with_its_words_in_the_order_of_the_text():
     assert (result.label, result.piece, result.accepted) == ("a", "a a a", True)
     found = [(intent.label, intent.piece, intent.accepted) for intent in result.intents()]
     assert found == [("b", "b -", False), ("a", "a a a", True)]
+    assert len(result.at(0.1).intents(listed=0.9)) == 1
     assert result.at(0.4).intents()[0].accepted and not result.at(1).accepted
 
 

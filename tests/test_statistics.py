@@ -3,6 +3,7 @@ import pytest
 from scipy.stats import binomtest
 
 from helpers import Result, Visit, safe_threshold
+from helpers.messages.spans import SpanResult
 from helpers.messages.statistics import exact_interval, paired_interval, rows_needed
 
 
@@ -60,5 +61,10 @@ def test_the_promise_holds_as_often_as_it_claims():
 def test_what_cannot_be_proven_is_refused():
     with pytest.raises(ValueError, match="between 0 and 1"):
         safe_threshold([], [], precision=95)
-    with pytest.raises(ValueError, match="Search at 0.99"):
+    with pytest.raises(ValueError, match="Search again for 0.6"):
         safe_threshold([answers([0.9])[0].at(0.5)], ["a"])
+
+
+def test_span_results_serve_whatever_their_threshold():
+    results = [SpanResult((), (), 0.5, findings=(Visit(0, 1, "a", 0.9),))] * 200
+    assert safe_threshold(results, ["a"] * 200).coverage == 1

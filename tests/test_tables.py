@@ -110,6 +110,10 @@ def test_what_a_csv_writer_wrote_comes_back(tmp_path_factory, texts, separator, 
     assert read_examples(path).texts == [" ".join(text.split()) for text, _ in rows]
 
 
+def test_a_class_name_in_a_text_of_several_lines_is_no_open_quote(read):
+    assert read('text,label\n"Hi, I want\nPricing, please",Pricing\n').labels == ["Pricing"]
+
+
 def test_numbers_as_labels_stay_as_written(read):
     lines = (
         '{"text":"a","label":7}\n{"text":"b"}\n{"text":3,"label":1.50}\n{"text":"d","label":true}'

@@ -39,7 +39,8 @@ def training_report(model: "Model") -> list[str]:
             f"{record['right_split'] / compared:.1%} split."
         )
         use = "splits, for longer messages" if model.splits else "reads texts whole"
-        lines.append(f"Splitting {record['splitting']} on these rows. The model {use}.")
+        effect = record["splitting"].replace("does not help", "does not measurably help")
+        lines.append(f"Splitting {effect} on these rows. The model {use}.")
     return [*lines, *_promise(model)]
 
 
@@ -55,10 +56,10 @@ def _promise(model: "Model") -> list[str]:
             f"{safe['precision']:.1%} of them rightly.",
         ]
     reason = f"No threshold is safe: the held-out rows do not prove {wanted} with {confidence}."
-    if record["held_out"] < record["rows_needed"]:
+    if record["compared"] < record["rows_needed"]:
         reason = (
             f"Too few rows to promise anything: {wanted} with {confidence} needs at least "
-            f"{record['rows_needed']:,} held-out rows, and there are {record['held_out']:,}."
+            f"{record['rows_needed']:,} held-out rows, and there are {record['compared']:,}."
         )
     return [
         reason,

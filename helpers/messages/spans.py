@@ -53,9 +53,10 @@ class SpanResult(Result):
         check_threshold(threshold)
         return replace(self, threshold=threshold)
 
-    def intents(self, listed: float = LISTED) -> list[Self]:
+    def intents(self, listed: float | None = None) -> list[Self]:
         """One result for each finding that is probable enough, in the order of the text."""
-        bar = min(listed, self.threshold)  # what is accepted is always listed
+        # By default, what is accepted is always listed.
+        bar = min(LISTED, self.threshold) if listed is None else listed
         found = sorted((f for f in self.findings if f.probability >= bar), key=lambda f: f.start)
         return [replace(self, findings=(finding,)) for finding in found]
 

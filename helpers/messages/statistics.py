@@ -61,15 +61,10 @@ def safe_threshold(
 ) -> SafeThreshold | None:
     """The lowest threshold whose precision is proven on held-out messages, or None if none is.
 
-    `results` come from a search at the highest threshold or above. A truth of None marks a
+    A breadth-first search must have run at the highest threshold. A truth of None marks a
     message that no label fits. The promise covers messages drawn as these were.
     """
     check_promise(precision, confidence)
-    if max(thresholds) > (reach := min((result.threshold for result in results), default=1)):
-        raise ValueError(
-            f"These results come from a search at {reach}. Search at {max(thresholds)}, or pass "
-            "lower `thresholds`."
-        )
     ordered = sorted(thresholds)
     each = 1 - (1 - confidence) / len(ordered)  # the tests share the risk (Bonferroni)
     for threshold, correct, accepted in zip(

@@ -174,19 +174,23 @@ def _delimited_rows(content: str, wanted: _Wanted) -> list[Row]:
                 f"A text that holds {separator!r} needs double quotes around it."
             )
     rows = _under_header(table, header)
-    _check_quotes(rows, separator)
+    _check_quotes(rows, header, separator)
     return rows
 
 
-def _check_quotes(rows: list[Row], separator: str) -> None:
-    """A lone opening quote swallows whole rows up to the next quote, and no parser can tell."""
+def _check_quotes(rows: list[Row], header: _Header, separator: str) -> None:
+    """A lone opening quote swallows whole rows up to the next quote, and no parser can tell.
+
+    Its sign is a known label inside a text, just where the label's column would be.
+    """
     labels = {label.strip() for _, _, label in rows} - {""}
-    for number, text, label in rows:
-        lines = [line.split(separator) for line in f"{text}{label}".split("\n")]
-        inner = [cells[-1] for cells in lines[:-1] if cells[1:]]
-        inner += [cells[0] for cells in lines[1:] if cells[1:]]
-        if labels.intersection(cell.strip() for cell in inner):
-            raise ValueError(f"a quote in row {number} is left open, and swallows the next rows.")
+    after = header.label > header.text
+    line, column = (0, header.label - header.text) if after else (1, header.label)
+    for number, text, _ in rows:
+        if "\n" in text:
+            cells = text.split("\n")[line].split(separator)
+            if len(cells) > max(column, 1) and cells[column].strip() in labels:
+                raise ValueError(f"a quote in row {number} is left open, and swallows other rows.")
 
 
 def _workbook_rows(content: bytes, wanted: _Wanted, sheet: str | None) -> list[Row]:
