@@ -52,5 +52,5 @@ lock: $(READY)  ## record the versions that are now in .venv
 $(READY): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed, as in: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint requirements.lock --editable ".[thesis,lab,dev]"
+	$(BIN)/pip install --constraint requirements.lock --editable ".[thesis,finetuning,lab,dev]"
 	touch $@

@@ -17,4 +17,4 @@ dependencies:
       - matplotlib
       - seaborn
       - datasets
-      - --editable .[thesis,lab,dev]
+      - --editable .[thesis,finetuning,lab,dev]

@@ -14,6 +14,7 @@ FIGURES = Path(os.environ.get("HELPERS_FIGURES") or ROOT / "figures")
 BERT_BASE = "google-bert/bert-base-cased"
 BERT_LARGE = "google-bert/bert-large-cased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MBERT = "google-bert/bert-base-multilingual-cased"
 SCALES = ("quick", "reduced", "full")
 
 

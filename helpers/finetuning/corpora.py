@@ -1,0 +1,137 @@
+"""The Chinese and Slovene corpora, with no held-out text left in a training part."""
+
+import json
+import random
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset, DatasetDict
+
+from helpers.corpora import fetch
+from helpers.settings import DATA
+
+Row = dict[str, Any]
+
+TNEWS = {
+    "train": "tnews/train.json",
+    "validation": "tnews/dev.json",
+    "test": "tnews/test_public.json",
+}
+NER = "ssj500k-ner/{}_ner.conll2002"
+TREEBANK = "ud-slovenian-ssj/sl_ssj-ud-{}.conllu"
+FEATURES = ("case", "gender", "number", "person")
+TASKS = ("ner", "upos", "xpos", "deprel", *FEATURES)
+TREEBANK_VALIDATION = 282  # of its test file's 1,282 sentences
+
+
+def tnews() -> DatasetDict:
+    """Headlines in 14 classes: columns `row`, `text` and `label` (notebook 15)."""
+    parts = {}
+    for part, name in TNEWS.items():
+        lines = map(json.loads, fetch(name).read_text("utf-8").strip().split("\n"))
+        # The files number their labels differently, so only the names can be compared.
+        parts[part] = _shuffled(
+            {"row": row, "text": line["sentence"], "label": line["label_desc"][len("news_") :]}
+            for row, line in enumerate(lines)
+            if line["label_desc"] != "news_stock"
+        )
+    parts["validation"] = _without(parts["validation"], parts["test"], _text)
+    parts["train"] = _without(parts["train"], parts["validation"] + parts["test"], _text)
+    return _datasets(parts)
+
+
+def slovene() -> dict[str, DatasetDict]:
+    """For each of TASKS, its sentences: columns `row`, `words`, and one of tags for the task.
+
+    The two corpora overlap and fusion mixes their adapters, so a sentence that either one holds
+    out is trained on by neither (notebooks 16 and 17).
+    """
+    files = {"train": "train", "validation": "dev", "test": "test"}
+    ner = {part: _shuffled(_entities(fetch(NER.format(name)))) for part, name in files.items()}
+    rest = _shuffled(_treebank(fetch(TREEBANK.format("test"))))
+    treebank = {
+        "train": _shuffled(_treebank(fetch(TREEBANK.format("dev")))),
+        "validation": rest[:TREEBANK_VALIDATION],
+        "test": rest[TREEBANK_VALIDATION:],
+    }
+    tests = ner["test"] + treebank["test"]
+    held_out = tests + ner["validation"] + treebank["validation"]
+    for corpus in ner, treebank:
+        corpus["train"] = _without(corpus["train"], held_out, _letters)
+        corpus["validation"] = _without(corpus["validation"], tests, _letters)
+    return dict.fromkeys(TASKS, _datasets(treebank)) | {"ner": _datasets(ner)}
+
+
+def sample_headlines() -> DatasetDict:
+    """A few model-written headlines, shaped like `tnews()`: of each class's 6, 4 are to train."""
+    lines = (DATA / "headlines.tsv").read_text("utf-8").splitlines()[1:]
+    rows = [
+        {"row": row, "text": text, "label": label}
+        for row, (label, text) in enumerate(line.split("\t") for line in lines)
+    ]
+    return _datasets(_divided(rows))
+
+
+def sample_slovene() -> dict[str, DatasetDict]:
+    """A few model-written, model-labelled sentences, shaped like `slovene()`."""
+    rows = _treebank(DATA / "slovene.conllu", with_entities=True)
+    return dict.fromkeys(TASKS, _datasets(_divided(rows)))
+
+
+def _entities(path: Path) -> list[Row]:
+    rows = []
+    for row, lines in enumerate(_sentences(path)):
+        words, tags = zip(*(line.rsplit(" ", 1) for line in lines), strict=True)
+        # The study leaves out `misc` and `deriv-per`.
+        kept = [tag.upper() if tag[2:] in ("per", "loc", "org") else "O" for tag in tags]
+        rows.append({"row": row, "words": list(words), "ner": kept})
+    return rows
+
+
+def _treebank(path: Path, with_entities: bool = False) -> list[Row]:
+    """The real treebank's entities are not read: many of its sentences were never marked."""
+    rows = []
+    for row, lines in enumerate(_sentences(path)):
+        fields = [line.split("\t") for line in lines if not line.startswith("#")]
+        _, words, _, upos, xpos, features, _, deprel, _, misc = map(list, zip(*fields, strict=True))
+        found = [dict(f.split("=") for f in word.split("|") if f != "_") for word in features]
+        tags = {name: [word.get(name.title(), "_") for word in found] for name in FEATURES}
+        if with_entities:
+            tags["ner"] = [word.removeprefix("NER=") for word in misc]
+        rows.append(
+            {"row": row, "words": words, "upos": upos, "xpos": xpos, "deprel": deprel, **tags}
+        )
+    return rows
+
+
+def _sentences(path: Path) -> list[list[str]]:
+    return [block.split("\n") for block in path.read_text("utf-8").strip().split("\n\n")]
+
+
+def _text(row: Row) -> str:
+    return row["text"]
+
+
+def _letters(row: Row) -> str:
+    """The corpora differ in their quotation marks, and in where they cut words."""
+    return "".join(filter(str.isalnum, "".join(row["words"]))).lower()
+
+
+def _without(rows: list[Row], others: list[Row], key: Callable[[Row], str]) -> list[Row]:
+    taken = set(map(key, others))
+    return [row for row in rows if key(row) not in taken]
+
+
+def _shuffled(rows: Iterable[Row]) -> list[Row]:
+    generator = random.Random(0)
+    return sorted(rows, key=lambda _: generator.random())
+
+
+def _divided(rows: list[Row]) -> dict[str, list[Row]]:
+    train = _shuffled(row for row in rows if row["row"] % 6 < 4)
+    return {"train": train, "validation": rows[4::6], "test": rows[5::6]}
+
+
+def _datasets(parts: dict[str, list[Row]]) -> DatasetDict:
+    return DatasetDict({part: Dataset.from_list(rows) for part, rows in parts.items()})

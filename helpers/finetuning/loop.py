@@ -1,0 +1,136 @@
+"""The one training loop of notebooks 15 to 17. Notebook 14 writes its core out."""
+
+import math
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from helpers.devices import pick_dtype
+from helpers.finetuning.examples import Batch, Example, by_length, collate
+from helpers.finetuning.models import load_trained, trained_weights
+from helpers.progress import progress
+
+WARM_UP = 0.1  # of all steps; the rate then falls in a straight line
+CHECKS_PER_EPOCH = 2
+Score = Callable[[list[list[int]], list[list[int]]], float]  # of true and predicted labels
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int
+    rate: float
+    batch_size: int = 16
+    head_rate: float = 1e-3  # a new head has further to go than pretrained weights
+    patience: int | None = None  # epochs without a better validation score, before stopping
+
+
+@dataclass(frozen=True)
+class Training:
+    history: list[dict[str, float]]  # at each check: epoch, seconds, loss, validation score
+    best_epoch: float
+    seconds: float  # in training steps, without the checks
+    parameters: int  # the trained ones
+
+
+def train(
+    model: Any,
+    examples: Sequence[Example],
+    validation: Sequence[Example],
+    score: Score,
+    recipe: Recipe,
+    seed: int = 0,
+) -> Training:
+    """Train with AdamW, and leave the model with the weights that did best on `validation`."""
+    if not examples or not validation:
+        raise ValueError("Training needs at least one training and one validation example.")
+    torch.manual_seed(seed)
+    device, generator = _device(model), random.Random(seed)
+    per_epoch = math.ceil(len(examples) / recipe.batch_size)
+    checks = {math.ceil(per_epoch * (n + 1) / CHECKS_PER_EPOCH) for n in range(CHECKS_PER_EPOCH)}
+    step = _stepper(model, recipe, per_epoch * recipe.epochs)
+    batches = (
+        (epoch, number, rows)
+        for epoch in range(recipe.epochs)
+        for number, rows in enumerate(by_length(examples, recipe.batch_size, generator), 1)
+    )
+    history, losses, seconds = [], [], 0.0
+    best, best_epoch, best_weights = -math.inf, 0.0, {}
+    with progress("Training", "step", per_epoch * recipe.epochs) as bar:
+        for epoch, number, rows in batches:
+            wall, core = time.perf_counter(), time.process_time()
+            losses.append(step(collate([examples[n] for n in rows], device)))
+            wall, core = time.perf_counter() - wall, time.process_time() - core
+            # On a CPU, time for which another program held the core does not count.
+            seconds += min(wall, core) if device.type == "cpu" else wall
+            bar.update()
+            if number not in checks:
+                continue
+            now, loss = round(epoch + number / per_epoch, 2), sum(losses) / len(losses)
+            scored = score([e.labels for e in validation], predict(model, validation))
+            history.append({"epoch": now, "seconds": seconds, "loss": loss, "score": scored})
+            losses.clear()
+            if scored > best:
+                best, best_epoch, best_weights = scored, now, trained_weights(model)
+            elif recipe.patience and now - best_epoch >= recipe.patience:
+                break
+    load_trained(model, best_weights)
+    model.zero_grad()
+    return Training(history, best_epoch, seconds, sum(w.numel() for w in best_weights.values()))
+
+
+def predict(model: nn.Module, examples: Sequence[Example]) -> list[list[int]]:
+    """The most probable class at each labelled position of each example."""
+    found: dict[int, list[int]] = {}
+    for rows, _, logits in forward_passes(model, examples):
+        each = logits.argmax(dim=-1).split([len(examples[n].positions) for n in rows])
+        found.update(zip(rows, (labels.tolist() for labels in each), strict=True))
+    return [found[n] for n in range(len(examples))]
+
+
+def forward_passes(
+    model: nn.Module, examples: Sequence[Example]
+) -> Iterator[tuple[list[int], Batch, Tensor]]:
+    """For each batch, in float32 and without dropout: its indices, itself and its logits."""
+    model.eval()
+    for rows in by_length(examples, 32):
+        batch = collate([examples[n] for n in rows], _device(model))
+        with torch.no_grad():
+            logits = model(batch)
+        yield rows, batch, logits
+
+
+def _stepper(model: Any, recipe: Recipe, steps: int) -> Callable[[Batch], float]:
+    device, head = _device(model), set(model.head.parameters())
+    body = [weight for weight in model.parameters() if weight.requires_grad and weight not in head]
+    groups = [{"params": list(model.head.parameters()), "lr": recipe.head_rate}, {"params": body}]
+    optimizer = torch.optim.AdamW(groups, recipe.rate, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda n: min(1, (n + 1) / (WARM_UP * steps), (1 - n / steps) / (1 - WARM_UP))
+    )
+    dtype = pick_dtype(device)
+    scaler = torch.amp.GradScaler(device.type, enabled=dtype == torch.float16)
+    penalised = [module for module in model.modules() if hasattr(module, "penalty")]
+
+    def step(batch: Batch) -> float:
+        model.train()
+        optimizer.zero_grad()
+        with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+            loss = nn.functional.cross_entropy(model(batch).float(), batch.labels)
+        scaler.scale(loss + sum(module.penalty() for module in penalised)).backward()
+        scaler.unscale_(optimizer)
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        scaler.step(optimizer)
+        scaler.update()
+        schedule.step()
+        return loss.item()
+
+    return step
+
+
+def _device(model: nn.Module) -> torch.device:
+    return next(model.parameters()).device

@@ -1,0 +1,245 @@
+"""The Slovene study: four ways to adapt BERT to tagging, at one scale (notebooks 16 and 17)."""
+
+import gc
+import hashlib
+import json
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pooch
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import AutoTokenizer, BertModel
+
+from helpers.devices import describe, pick_device
+from helpers.finetuning import corpora, models
+from helpers.finetuning.adapters import Adapter, Fusion
+from helpers.finetuning.corpora import TASKS
+from helpers.finetuning.examples import Example, tagged
+from helpers.finetuning.loop import Recipe, Training, forward_passes, predict, train
+from helpers.finetuning.results import TARGETS, journal_path
+from helpers.finetuning.scores import counts, f1
+from helpers.settings import MBERT
+from helpers.stored import Journal, Record, provenance
+
+SEED = 0
+
+
+@dataclass(frozen=True)
+class Plan:
+    layers: int  # how many of the top layers a method may change
+    sentences: dict[str, int]  # the most of each part that is used
+    recipes: dict[str, Recipe]  # by method; "support" is an adapter for none of TARGETS
+
+
+PLANS = {
+    "quick": Plan(
+        2,
+        {},
+        {
+            "head": Recipe(10, 3e-3, 8, head_rate=3e-3),
+            "full": Recipe(3, 1e-4, 8),
+            "adapter": Recipe(3, 2e-3, 8),
+            "support": Recipe(1, 2e-3, 8),
+            "fusion": Recipe(2, 1e-4, 8),
+        },
+    ),
+    "reduced": Plan(
+        4,
+        {"train": 2000, "validation": 300},
+        {
+            "head": Recipe(30, 3e-3, 8, head_rate=3e-3),
+            "full": Recipe(3, 1e-4, 8),
+            "adapter": Recipe(3, 2e-3, 8),
+            "support": Recipe(2, 2e-3, 8),
+            "fusion": Recipe(2, 1e-4, 8),
+        },
+    ),
+    "full": Plan(
+        12,
+        {},
+        {
+            "head": Recipe(50, 3e-3, head_rate=3e-3, patience=10),
+            "full": Recipe(7, 5e-5, patience=2),
+            "adapter": Recipe(15, 5e-4, patience=4),
+            "support": Recipe(15, 5e-4, patience=4),
+            "fusion": Recipe(5, 5e-5, patience=2),
+        },
+    ),
+}
+
+
+class Study:
+    """One pretrained model and the data of one scale. `quick` uses the model-written sample."""
+
+    def __init__(self, scale: str, name: str = MBERT) -> None:
+        self.scale, self.name, self.plan = scale, name, PLANS[scale]
+        self.tokenizer = AutoTokenizer.from_pretrained(name)
+        self.bert = BertModel.from_pretrained(name).to(pick_device(), torch.float32).eval()
+        self.lowest = max(0, self.bert.config.num_hidden_layers - self.plan.layers)
+        self.corpora = corpora.sample_slovene() if scale == "quick" else corpora.slovene()
+        self.tags = {
+            task: sorted({tag for part in corpus.values() for row in part[task] for tag in row})
+            for task, corpus in self.corpora.items()
+        }
+        self._inputs: dict[tuple[int, str], list[Example]] = {}
+        self._adapters: dict[str, list[Adapter]] = {}
+
+    def rows(self, task: str, part: str) -> dict[str, list[Any]]:
+        return self.corpora[task][part][: self.plan.sentences.get(part)]
+
+    def examples(self, task: str, part: str, method: str = "adapter") -> list[Example]:
+        """A part's sentences as they enter the lowest layer that `method` trains."""
+        rows, key = self.rows(task, part), (id(self.corpora[task]), part)
+        numbers = {tag: number for number, tag in enumerate(self.tags[task])}
+        labels = [[numbers[tag] for tag in tags] for tags in rows[task]]
+        if key not in self._inputs:  # tasks on the same sentences share their vectors
+            plain = [
+                tagged(self.tokenizer, *row) for row in zip(rows["words"], labels, strict=True)
+            ]
+            self._inputs[key] = models.cached(self.bert, plain, self.lowest)
+        found = [replace(e, labels=own) for e, own in zip(self._inputs[key], labels, strict=True)]
+        stop = self.bert.config.num_hidden_layers if method == "head" else self.lowest
+        return models.cached(self.bert, found, stop, self.lowest)
+
+    def recipe(self, task: str, method: str) -> Recipe:
+        return self.plan.recipes["support" if task not in TARGETS else method]
+
+    def build(self, task: str, method: str) -> models.Tuned:
+        """An untrained model. For fusion, the eight adapters are loaded or trained first."""
+        fused = [self.adapters(other) for other in TASKS] if method == "fusion" else []
+        classes = len(self.tags[task])
+        torch.manual_seed(SEED)
+        return {
+            "head": lambda: models.head_model(self.bert, classes),
+            "full": lambda: models.full_model(self.bert, classes, self.lowest),
+            "adapter": lambda: models.adapter_model(self.bert, classes, self.lowest),
+            "fusion": lambda: models.fusion_model(self.bert, classes, self.lowest, fused),
+        }[method]()
+
+    def fit(self, task: str, method: str) -> tuple[models.Tuned, Training]:
+        """Build a model and train it."""
+
+        def score(*labels: list[list[int]]) -> float:
+            return f1(counts(task, *([[self.tags[task][n] for n in s] for s in x] for x in labels)))
+
+        model = self.build(task, method)
+        parts = [self.examples(task, part, method) for part in ("train", "validation")]
+        training = train(model, parts[0], parts[1], score, self.recipe(task, method), SEED)
+        if method == "adapter":
+            self._adapters[task] = models.parts(model, Adapter)
+            if path := self._checkpoint(task):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                save_file(models.trained_weights(model), partial := path.with_suffix(".partial"))
+                partial.replace(path)
+        return model, training
+
+    def adapters(self, task: str) -> list[Adapter]:
+        """A task's trained adapters: from memory, else from the user's cache, else trained now."""
+        if task not in self._adapters and (path := self._checkpoint(task)) and path.exists():
+            model = self.build(task, "adapter")
+            models.load_trained(model, load_file(path))
+            self._adapters[task] = models.parts(model, Adapter)
+        if task not in self._adapters:
+            self.fit(task, "adapter")
+        return self._adapters[task]
+
+    def observe(self, task: str, method: str) -> Record:
+        """Train, then record what the model says of every test word."""
+        model, training = self.fit(task, method)
+        test = self.examples(task, "test", method)
+        record = {"method": method, **asdict(training), "predicted": predict(model, test)}
+        if method == "fusion":
+            validation = self.examples(task, "validation")
+            record["attention"] = mean_attention(model, validation)
+            record["masked"] = masked_predictions(model, validation)
+        return record
+
+    def store(self, jobs: Sequence[tuple[str, str]], folder: Path, command: str) -> None:
+        """Run each (task, method) that `folder` lacks, and save it as soon as it ends."""
+        run = provenance(self.scale, describe(self.bert.device), command)
+        journals = {
+            task: Journal.resume(journal_path(folder, task), self._settings(task), run)
+            for task, _ in jobs
+        }
+        done = {(task, r["method"]) for task, journal in journals.items() for r in journal.records}
+        if todo := [job for job in jobs if job not in done]:
+            print(f"{len(todo)} to train: about {self.minutes(todo):,.0f} minutes.", flush=True)
+        for task, method in todo:
+            journals[task].add([self.observe(task, method)])
+            print(f"Saved {task}, {method}.", flush=True)
+            gc.collect()  # a GPU has no room for the last model beside the next
+            torch.cuda.empty_cache()
+
+    def minutes(self, jobs: Sequence[tuple[str, str]]) -> float:
+        """A rough forecast, if nothing stops early: a step costs about three forward passes."""
+        probe = [
+            tagged(self.tokenizer, w, [0] * len(w)) for w in self.rows("ner", "train")["words"][:32]
+        ]
+        depth = self.bert.config.num_hidden_layers
+        models.cached(self.bert, probe[:1], depth)  # the first call is slow
+        started = time.perf_counter()
+        models.cached(self.bert, probe, depth)
+        per_layer = (time.perf_counter() - started) / len(probe) / depth
+        passes = sum(
+            len(self.rows(task, "train")["row"])
+            * (
+                depth
+                if method == "head"
+                else 3 * self.plan.layers * self.recipe(task, method).epochs
+            )
+            for task, method in jobs
+        )
+        return passes * per_layer / 60
+
+    def _settings(self, task: str) -> Record:
+        held_out = {
+            part: {
+                "rows": self.rows(task, part)["row"],
+                "labels": [
+                    [self.tags[task].index(t) for t in s] for s in self.rows(task, part)[task]
+                ],
+            }
+            for part in ("validation", "test")
+        }
+        return {
+            "model": self.name,
+            "revision": self.bert.config._commit_hash,
+            "seed": SEED,
+            "plan": asdict(self.plan),
+            "training_sentences": len(self.rows(task, "train")["row"]),
+            "tags": self.tags[task],
+            **held_out,
+        }
+
+    def _checkpoint(self, task: str) -> Path | None:
+        """Named after the settings, so that no other run picks it up. `quick` keeps none."""
+        if self.scale == "quick":
+            return None
+        folder = os.environ.get("HELPERS_CHECKPOINTS") or pooch.os_cache("bert-textsplitter")
+        settings = hashlib.sha256(json.dumps(self._settings(task)).encode()).hexdigest()[:16]
+        return Path(folder).expanduser() / "adapters" / f"{task}_{settings}.safetensors"
+
+
+def mean_attention(model: models.Tuned, examples: Sequence[Example]) -> list[list[float]]:
+    """The attention that each adapter gets from the average word: (sites, adapters)."""
+    fusions = models.parts(model, Fusion)
+    words = [
+        torch.stack([fusion.attention[batch.labelled] for fusion in fusions], dim=1)
+        for _, batch, _ in forward_passes(model, examples)
+    ]
+    return torch.cat(words).mean(dim=0).tolist()
+
+
+def masked_predictions(model: models.Tuned, examples: Sequence[Example]) -> Record:
+    """Predictions with each adapter masked in turn, without retraining, and with none masked."""
+    found = {}
+    for name, number in [*zip(TASKS, range(len(TASKS)), strict=True), ("none", None)]:
+        for fusion in models.parts(model, Fusion):
+            fusion.masked = number
+        found[name] = predict(model, examples)
+    return found

@@ -1,0 +1,204 @@
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from conftest import require
+from hypothesis import given
+from hypothesis import strategies as st
+from seqeval.metrics import f1_score
+from transformers import AutoTokenizer, BertModel
+
+from helpers.finetuning import corpora, loop, models, study
+from helpers.finetuning.adapters import Adapter, Fusion
+from helpers.finetuning.examples import Example, by_length, classified, collate, tagged
+from helpers.finetuning.loop import Recipe, predict, train
+from helpers.finetuning.results import PUBLISHED, TaskResults, journal_path
+from helpers.finetuning.scores import compared, counts, f1, resampled_f1
+from helpers.settings import DATA
+from helpers.stored import Journal
+
+CPU = torch.device("cpu")
+SENTENCES = [["the", "skylight", "leaks"], ["hello"], ["how", "much", "is", "the", "door"]]
+
+
+@pytest.fixture(scope="module")
+def tokenizer(tiny_bert):
+    return AutoTokenizer.from_pretrained(tiny_bert)
+
+
+@pytest.fixture(scope="module")
+def bert(tiny_bert):
+    return BertModel.from_pretrained(tiny_bert)
+
+
+@pytest.fixture
+def examples(tokenizer):
+    return [tagged(tokenizer, words, [len(word) % 3 for word in words]) for words in SENTENCES]
+
+
+@pytest.fixture(scope="module")
+def slovene():
+    require(*map(corpora.NER.format, ("train", "dev", "test")))
+    require(*map(corpora.TREEBANK.format, ("dev", "test")))
+    return corpora.slovene()
+
+
+def accuracy(truth, predicted):
+    return f1(counts("upos", truth, predicted))
+
+
+def test_every_word_keeps_its_label_even_with_no_token_or_a_special_one(tokenizer):
+    example = tagged(tokenizer, ["skylight", "\u200b", "[SEP]", "door"], [0, 1, 2, 3])
+    tokens = tokenizer.convert_ids_to_tokens(example.inputs)
+    assert [tokens[n] for n in example.positions] == ["sky", "[UNK]", "[", "door"]
+    assert tokens.count("[SEP]") == 1
+
+
+def test_a_text_past_the_last_position(tokenizer):
+    assert len(classified(tokenizer, "door " * 600, 0).inputs) == 512
+    with pytest.raises(ValueError, match="602 tokens"):
+        tagged(tokenizer, ["door"] * 600, [0] * 600)
+
+
+@given(st.lists(st.integers(1, 9), max_size=80), st.integers(1, 5), st.booleans())
+def test_batches_hold_each_example_once(lengths, size, shuffled):
+    examples = [Example(torch.zeros(n), [0], [0]) for n in lengths]
+    batches = by_length(examples, size, random.Random(0) if shuffled else None)
+    assert sorted(n for batch in batches for n in batch) == list(range(len(lengths)))
+    assert len(batches) == -(-len(lengths) // size)
+
+
+@pytest.mark.parametrize("lowest", [0, 1, 2])
+def test_cached_layers_and_padding_change_nothing(lowest, bert, examples):
+    model = models.full_model(bert, 3, lowest).eval()
+    alone = [model.head(bert(e.inputs[None])[0][0, e.positions]) for e in examples]
+    together = model(collate(models.cached(bert, examples, lowest), CPU))
+    assert torch.allclose(together, torch.cat(alone), atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("method", ["full", "adapter", "fusion"])
+def test_training_learns_and_moves_only_its_own_weights(method, dtype, bert, examples, monkeypatch):
+    monkeypatch.setattr(loop, "pick_dtype", lambda _: dtype)
+    torch.manual_seed(0)
+    pretrained = {name: weight.clone() for name, weight in bert.state_dict().items()}
+    if method == "fusion":
+        model = models.fusion_model(bert, 3, 1, [[Adapter(16), Adapter(16)] for _ in range(3)])
+    else:
+        model = getattr(models, f"{method}_model")(bert, 3, 1)
+    before = {name: weight.clone() for name, weight in model.state_dict().items()}
+    examples = models.cached(bert, examples, 1)
+    training = train(model, examples, examples, accuracy, Recipe(60, 1e-2, head_rate=5e-2))
+
+    assert training.history[-1]["loss"] < training.history[0]["loss"] / 2
+    moved = {n for n, weight in model.state_dict().items() if not torch.equal(weight, before[n])}
+    inside = {name for name in moved if not name.startswith("head")}
+    assert inside and moved <= models.trained_weights(model).keys()
+    assert method == "full" or all(".dropout.1." in n and ".adapters." not in n for n in inside)
+    assert all(torch.equal(weight, pretrained[n]) for n, weight in bert.state_dict().items())
+
+
+def test_the_best_weights_are_kept_and_patience_ends_the_run(bert, examples):
+    model, scores, seen = models.full_model(bert, 3, 0), iter([0.1, 0.9, 0.5, 0.9, 0.2]), []
+
+    def score(*_):
+        seen.append(models.trained_weights(model))
+        return next(scores)
+
+    training = train(model, examples, examples, score, Recipe(50, 1e-2, patience=3))
+    assert (training.best_epoch, len(training.history)) == (2, 5)
+    assert all(torch.equal(w, seen[1][name]) for name, w in models.trained_weights(model).items())
+
+
+def test_weights_of_another_kind_of_model_are_refused(bert):
+    weights = models.trained_weights(models.adapter_model(bert, 3, 1))
+    with pytest.raises(ValueError, match="another kind of model"):
+        models.load_trained(models.adapter_model(bert, 3, 0), weights)
+
+
+def test_masking_an_adapter_equals_leaving_it_out():
+    torch.manual_seed(0)
+    adapters, hidden = [Adapter(32) for _ in range(3)], 30 * torch.randn(2, 4, 32)
+    three, two = Fusion(adapters), Fusion(adapters[::2])
+    two.query, two.key = three.query, three.key
+    assert not torch.allclose(three(hidden), two(hidden), atol=1e-4)
+    three.masked = 1
+    assert torch.allclose(three(hidden), two(hidden), atol=1e-4)
+
+
+tags = st.sampled_from(["O", "B-PER", "I-PER", "B-LOC", "I-LOC"])
+
+
+@given(st.lists(st.lists(st.tuples(tags, tags), min_size=1, max_size=6), max_size=4))
+def test_f1_is_seqevals(sentences):
+    sentences.append([("B-ORG", "B-ORG")])
+    truth, predicted = ([[pair[side] for pair in s] for s in sentences] for side in (0, 1))
+    assert f1(counts("ner", truth, predicted)) == pytest.approx(f1_score(truth, predicted))
+
+
+def test_a_difference_inside_its_interval_is_a_tie():
+    def scores(right):
+        return resampled_f1(np.array([[n < right, 1, 1] for n in range(100)]))
+
+    assert compared(scores(51), scores(50)).endswith("a tie")
+    assert compared(scores(60), scores(50)).endswith("better")
+    assert compared(scores(50), scores(60)).endswith("worse")
+
+
+def test_a_stopped_study_resumes_and_its_fusion_survives_the_disk(tiny_bert, tmp_path, monkeypatch):
+    recipes = dict.fromkeys(study.PLANS["quick"].recipes, Recipe(1, 1e-2))
+    monkeypatch.setitem(study.PLANS, "reduced", study.Plan(1, {}, recipes))
+    monkeypatch.setattr(corpora, "slovene", corpora.sample_slovene)
+    monkeypatch.setenv("HELPERS_CHECKPOINTS", str(tmp_path / "checkpoints"))
+    jobs = [("ner", "adapter"), ("ner", "fusion")]
+    first = study.Study("reduced", tiny_bert)
+    first.store(jobs[:1], tmp_path, "test")
+    model, _ = first.fit("ner", "fusion")
+
+    second = study.Study("reduced", tiny_bert)
+    with monkeypatch.context() as patch:
+        patch.setattr(study, "train", None)  # the adapters must come from the disk
+        again = second.build("ner", "fusion")
+    models.load_trained(again, models.trained_weights(model))
+    test = second.examples("ner", "test")
+    assert torch.equal(again.eval()(collate(test, CPU)), model.eval()(collate(test, CPU)))
+
+    second.store(jobs, tmp_path, "test")
+    records = Journal.read(journal_path(tmp_path, "ner")).records
+    assert [record["method"] for record in records] == ["adapter", "fusion"]
+    assert records[1]["predicted"] == predict(model, test)
+    assert np.allclose(np.sum(records[1]["attention"], axis=1), 1)
+    second.plan = replace(second.plan, layers=2)
+    with pytest.raises(ValueError, match=r"other settings \(plan\)"):
+        second.store(jobs, tmp_path, "test")
+
+
+def test_no_adapter_trains_on_a_held_out_sentence(slovene):
+    def sentences(*parts):
+        return {"".join(w) for t in ("ner", "upos") for p in parts for w in slovene[t][p]["words"]}
+
+    assert not sentences("train") & sentences("validation", "test")
+    assert [len(slovene[task]["test"]) for task in ("ner", "upos")] == [893, 1000]
+    kinds = {tag[2:] for tags in slovene["ner"]["train"]["ner"] for tag in tags}
+    assert kinds == {"", "PER", "LOC", "ORG"}
+
+
+def test_tnews_has_the_studys_classes_and_no_leak():
+    require(*corpora.TNEWS.values())
+    parts = corpora.tnews()
+    texts = [set(part["text"]) for part in parts.values()]
+    assert sum(map(len, texts)) == len(set.union(*texts)) and len(parts["test"]) == 14 * 134
+    classes = set(corpora.sample_headlines()["train"]["label"])
+    assert len(classes) == 14 and all(set(part["label"]) == classes for part in parts.values())
+
+
+@pytest.mark.parametrize("task", corpora.TASKS)
+def test_the_stored_runs_are_scored_against_the_corpus(task, slovene):
+    stored = TaskResults.read(DATA, task)
+    assert stored.methods.keys() == PUBLISHED[task].keys()
+    assert stored.named(stored.settings["test"]["labels"]) == slovene[task]["test"][:][task]
+    for record in stored.methods.values():
+        best = max(record["history"], key=lambda check: check["score"])
+        assert record["best_epoch"] == best["epoch"]
