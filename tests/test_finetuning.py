@@ -81,7 +81,7 @@ def test_cached_layers_and_padding_change_nothing(lowest, bert, examples):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("method", ["full", "adapter", "fusion"])
 def test_training_learns_and_moves_only_its_own_weights(method, dtype, bert, examples, monkeypatch):
-    monkeypatch.setattr(loop, "pick_dtype", lambda _: dtype)
+    monkeypatch.setattr(loop, "training_dtype", lambda _: dtype)
     torch.manual_seed(0)
     pretrained = {name: weight.clone() for name, weight in bert.state_dict().items()}
     if method == "fusion":
@@ -90,9 +90,10 @@ def test_training_learns_and_moves_only_its_own_weights(method, dtype, bert, exa
         model = getattr(models, f"{method}_model")(bert, 3, 1)
     before = {name: weight.clone() for name, weight in model.state_dict().items()}
     examples = models.cached(bert, examples, 1)
-    training = train(model, examples, examples, accuracy, Recipe(60, 1e-2, head_rate=5e-2))
+    training = train(model, examples, examples, accuracy, Recipe(100, 1e-2, head_rate=2e-2))
 
-    assert training.history[-1]["loss"] < training.history[0]["loss"] / 2
+    assert training.history[0]["score"] < 1
+    assert predict(model, examples) == [example.labels for example in examples]
     moved = {n for n, weight in model.state_dict().items() if not torch.equal(weight, before[n])}
     inside = {name for name in moved if not name.startswith("head")}
     assert inside and moved <= models.trained_weights(model).keys()

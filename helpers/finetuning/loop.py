@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from helpers.devices import pick_dtype
+from helpers.devices import describe, pick_dtype
 from helpers.finetuning.examples import Batch, Example, by_length, collate
 from helpers.finetuning.models import load_trained, trained_weights
 from helpers.progress import progress
@@ -104,6 +104,19 @@ def forward_passes(
         yield rows, batch, logits
 
 
+def training_dtype(device: torch.device) -> torch.dtype:
+    """The precision of a step's large products. The weights themselves stay in float32."""
+    # A CPU with bfloat16 instructions trains twice as fast. Older torch cannot tell us of them.
+    if device.type == "cpu" and getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"):
+        return torch.bfloat16
+    return pick_dtype(device)
+
+
+def describe_training(device: torch.device) -> str:
+    """The hardware and the precision, for stored results."""
+    return f"{describe(device)}, steps in {str(training_dtype(device)).removeprefix('torch.')}"
+
+
 def _stepper(model: Any, recipe: Recipe, steps: int) -> Callable[[Batch], float]:
     device, head = _device(model), set(model.head.parameters())
     body = [weight for weight in model.parameters() if weight.requires_grad and weight not in head]
@@ -112,7 +125,7 @@ def _stepper(model: Any, recipe: Recipe, steps: int) -> Callable[[Batch], float]
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda n: min(1, (n + 1) / (WARM_UP * steps), (1 - n / steps) / (1 - WARM_UP))
     )
-    dtype = pick_dtype(device)
+    dtype = training_dtype(device)
     scaler = torch.amp.GradScaler(device.type, enabled=dtype == torch.float16)
     penalised = [module for module in model.modules() if hasattr(module, "penalty")]
 

@@ -15,12 +15,19 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoTokenizer, BertModel
 
-from helpers.devices import describe, pick_device
+from helpers.devices import pick_device
 from helpers.finetuning import corpora, models
 from helpers.finetuning.adapters import Adapter, Fusion
 from helpers.finetuning.corpora import TASKS
 from helpers.finetuning.examples import Example, tagged
-from helpers.finetuning.loop import Recipe, Training, forward_passes, predict, train
+from helpers.finetuning.loop import (
+    Recipe,
+    Training,
+    describe_training,
+    forward_passes,
+    predict,
+    train,
+)
 from helpers.finetuning.results import TARGETS, journal_path
 from helpers.finetuning.scores import counts, f1
 from helpers.settings import MBERT
@@ -53,10 +60,10 @@ PLANS = {
         {"train": 2000, "validation": 300},
         {
             "head": Recipe(30, 3e-3, 8, head_rate=3e-3),
-            "full": Recipe(3, 1e-4, 8),
-            "adapter": Recipe(3, 2e-3, 8),
-            "support": Recipe(2, 2e-3, 8),
-            "fusion": Recipe(2, 1e-4, 8),
+            "full": Recipe(4, 1e-4, 8),
+            "adapter": Recipe(4, 2e-3, 8),
+            "support": Recipe(3, 2e-3, 8),
+            "fusion": Recipe(3, 1e-4, 8),
         },
     ),
     "full": Plan(
@@ -161,7 +168,7 @@ class Study:
 
     def store(self, jobs: Sequence[tuple[str, str]], folder: Path, command: str) -> None:
         """Run each (task, method) that `folder` lacks, and save it as soon as it ends."""
-        run = provenance(self.scale, describe(self.bert.device), command)
+        run = provenance(self.scale, describe_training(self.bert.device), command)
         journals = {
             task: Journal.resume(journal_path(folder, task), self._settings(task), run)
             for task, _ in jobs
