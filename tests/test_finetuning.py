@@ -8,7 +8,7 @@ from conftest import require
 from hypothesis import given
 from hypothesis import strategies as st
 from seqeval.metrics import f1_score
-from transformers import AutoTokenizer, BertModel
+from transformers import AutoTokenizer, BertConfig, BertModel
 
 from helpers.finetuning import corpora, loop, models, study
 from helpers.finetuning.adapters import Adapter, Fusion
@@ -83,6 +83,8 @@ def test_cached_layers_and_padding_change_nothing(lowest, bert, examples):
 def test_training_learns_and_moves_only_its_own_weights(method, dtype, bert, examples, monkeypatch):
     monkeypatch.setattr(loop, "training_dtype", lambda _: dtype)
     torch.manual_seed(0)
+    # The fixture's large weights make a text's tokens all alike, which leaves nothing to learn.
+    bert = BertModel(BertConfig.from_dict(bert.config.to_dict(), initializer_range=0.05)).eval()
     pretrained = {name: weight.clone() for name, weight in bert.state_dict().items()}
     if method == "fusion":
         model = models.fusion_model(bert, 3, 1, [[Adapter(16), Adapter(16)] for _ in range(3)])

@@ -107,7 +107,8 @@ def forward_passes(
 def training_dtype(device: torch.device) -> torch.dtype:
     """The precision of a step's large products. The weights themselves stay in float32."""
     # A CPU with bfloat16 instructions trains twice as fast. Older torch cannot tell us of them.
-    if device.type == "cpu" and getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"):
+    known = device.type == "cpu" and hasattr(torch.cpu, "get_capabilities")
+    if known and torch.cpu.get_capabilities().get("avx512_bf16"):
         return torch.bfloat16
     return pick_dtype(device)
 
@@ -120,8 +121,8 @@ def describe_training(device: torch.device) -> str:
 def _stepper(model: Any, recipe: Recipe, steps: int) -> Callable[[Batch], float]:
     device, head = _device(model), set(model.head.parameters())
     body = [weight for weight in model.parameters() if weight.requires_grad and weight not in head]
-    groups = [{"params": list(model.head.parameters()), "lr": recipe.head_rate}, {"params": body}]
-    optimizer = torch.optim.AdamW(groups, recipe.rate, fused=True)
+    optimizer = torch.optim.AdamW(model.head.parameters(), recipe.head_rate, fused=True)
+    optimizer.add_param_group({"params": body, "lr": recipe.rate})
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda n: min(1, (n + 1) / (WARM_UP * steps), (1 - n / steps) / (1 - WARM_UP))
     )
