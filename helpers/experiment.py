@@ -26,7 +26,7 @@ SEED = 0
 CUTS = Path("results/opinosis_cuts.jsonl")
 CORPORA = {"opinosis": corpora.opinosis, "window_shop": corpora.window_shop}
 TEST_TEXTS = {"reduced": 400, "full": None}
-TOKENS_PER_TEXT = 2000  # about what the splitter reads in one search; only for the forecast
+TOKENS_PER_TEXT = 2900  # about what the splitter reads in one search; only for the forecast
 
 
 def weights(corpus: str, folder: Path, seed: int = SEED) -> Path:

@@ -37,6 +37,23 @@ class Training:
     parameters: int  # the trained ones
 
 
+@dataclass
+class Stopwatch:
+    """Adds up the time of its `with` blocks."""
+
+    device: torch.device
+    seconds: float = 0.0
+
+    def __enter__(self) -> "Stopwatch":
+        self._wall, self._core = time.perf_counter(), time.process_time()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        wall, core = time.perf_counter() - self._wall, time.process_time() - self._core
+        # On a CPU, time for which another program held the core does not count.
+        self.seconds += min(wall, core) if self.device.type == "cpu" else wall
+
+
 def train(
     model: Any,
     examples: Sequence[Example],
@@ -58,21 +75,18 @@ def train(
         for epoch in range(recipe.epochs)
         for number, rows in enumerate(by_length(examples, recipe.batch_size, generator), 1)
     )
-    history, losses, seconds = [], [], 0.0
+    history, losses, watch = [], [], Stopwatch(device)
     best, best_epoch, best_weights = -math.inf, 0.0, {}
     with progress("Training", "step", per_epoch * recipe.epochs) as bar:
         for epoch, number, rows in batches:
-            wall, core = time.perf_counter(), time.process_time()
-            losses.append(step(collate([examples[n] for n in rows], device)))
-            wall, core = time.perf_counter() - wall, time.process_time() - core
-            # On a CPU, time for which another program held the core does not count.
-            seconds += min(wall, core) if device.type == "cpu" else wall
+            with watch:
+                losses.append(step(collate([examples[n] for n in rows], device)))
             bar.update()
             if number not in checks:
                 continue
             now, loss = round(epoch + number / per_epoch, 2), sum(losses) / len(losses)
             scored = score([e.labels for e in validation], predict(model, validation))
-            history.append({"epoch": now, "seconds": seconds, "loss": loss, "score": scored})
+            history.append({"epoch": now, "seconds": watch.seconds, "loss": loss, "score": scored})
             losses.clear()
             if scored > best:
                 best, best_epoch, best_weights = scored, now, trained_weights(model)
@@ -80,7 +94,8 @@ def train(
                 break
     load_trained(model, best_weights)
     model.zero_grad()
-    return Training(history, best_epoch, seconds, sum(w.numel() for w in best_weights.values()))
+    parameters = sum(weight.numel() for weight in best_weights.values())
+    return Training(history, best_epoch, watch.seconds, parameters)
 
 
 def predict(model: nn.Module, examples: Sequence[Example]) -> list[list[int]]:

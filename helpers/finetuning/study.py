@@ -4,7 +4,6 @@ import gc
 import hashlib
 import json
 import os
-import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -22,6 +21,7 @@ from helpers.finetuning.corpora import TASKS
 from helpers.finetuning.examples import Example, tagged
 from helpers.finetuning.loop import (
     Recipe,
+    Stopwatch,
     Training,
     describe_training,
     forward_passes,
@@ -184,14 +184,15 @@ class Study:
 
     def minutes(self, jobs: Sequence[tuple[str, str]]) -> float:
         """A rough forecast, if nothing stops early: a step costs about three forward passes."""
-        probe = [
-            tagged(self.tokenizer, w, [0] * len(w)) for w in self.rows("ner", "train")["words"][:32]
-        ]
+        sentences = self.rows("ner", "train")["words"][:200]
+        tokens = sum(len(tagged(self.tokenizer, w, [0] * len(w)).inputs) for w in sentences)
+        # Sentences of the mean length: real batches are grouped by length, and hardly padded.
+        probe = torch.ones(8, tokens // len(sentences), dtype=torch.long, device=self.bert.device)
         depth = self.bert.config.num_hidden_layers
-        models.cached(self.bert, probe[:1], depth)  # the first call is slow
-        started = time.perf_counter()
-        models.cached(self.bert, probe, depth)
-        per_layer = (time.perf_counter() - started) / len(probe) / depth
+        for _ in range(2):  # the first call is slow
+            with Stopwatch(self.bert.device) as watch, torch.no_grad():
+                self.bert(probe, torch.ones_like(probe)).last_hidden_state.cpu()
+        per_layer = watch.seconds / len(probe) / depth
         passes = sum(
             len(self.rows(task, "train")["row"])
             * (
