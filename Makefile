@@ -1,11 +1,12 @@
 PYTHON ?= python3
+COLAB_PYTHON ?= python3.13
 BIN := .venv/bin
 READY := .venv/ready
 SCALE ?= reduced
 # For example: make run NOTEBOOKS=notebooks/06_splitter.ipynb
 NOTEBOOKS ?=
 
-.PHONY: run test check lint lab data figures verify results model benchmark lock
+.PHONY: run test check lint lab data figures verify results model benchmark stamp colab lock
 
 run: $(READY)  ## execute the notebooks, and rewrite their outputs and figures
 	$(BIN)/python notebooks/execute.py $(NOTEBOOKS)
@@ -44,6 +45,17 @@ benchmark: $(READY)  ## speed and memory; wants idle cores
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/one_pass.py
 	$(BIN)/python benchmarks/command_line.py
+
+stamp: $(READY)  ## write pyproject.toml's address into the set-up cells and badges
+	$(BIN)/python notebooks/colab/stamp.py
+
+colab: $(READY) build/colab/ready  ## run each notebook through its set-up cell, on Colab's versions
+	$(BIN)/python notebooks/colab/rehearse.py build/colab $(NOTEBOOKS)
+
+build/colab/ready: notebooks/colab/versions.txt
+	$(COLAB_PYTHON) -m venv --clear build/colab
+	build/colab/bin/pip install --requirement $<
+	touch $@
 
 lock: $(READY)  ## record the versions that are now in .venv
 	{ head -n 1 requirements.lock; $(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//'; } > .venv/lock

@@ -1,0 +1,56 @@
+"""Write the set-up cell and the Colab badge into every notebook (`make stamp`)."""
+
+import json
+import re
+import tomllib
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+
+ROOT = Path(__file__).resolve().parents[2]
+EXTRAS = dict.fromkeys(["00", "07", "08", "09", "10"], "thesis")
+EXTRAS |= dict.fromkeys(["15", "16", "17"], "finetuning")
+BADGE = "[![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)]"
+CELL = """\
+# Set-up on Colab. On your own computer this cell does nothing.
+import sys
+
+if "google.colab" in sys.modules:
+    import runpy
+    import shutil
+    from pathlib import Path
+
+    ADDRESS = {address}  # the course's git address, used unless you upload course.zip
+    KEEP_ON_DRIVE = False  # True lets a long run resume after a disconnect
+    if Path("course.zip").exists():
+        shutil.unpack_archive("course.zip", "course")
+    elif ADDRESS and not Path("course").exists():
+        !git clone --quiet --depth 1 "{{ADDRESS}}" course
+    script = next(Path("course").rglob("colab/set_up.py"), None)
+    assert script, "No course found: upload its folder as course.zip, in the Files panel."
+    runpy.run_path(str(script))["set_up"]("{extras}", KEEP_ON_DRIVE)"""
+
+
+def course_address() -> str:
+    return tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["course"]["address"]
+
+
+def stamp(notebook: NotebookNode, name: str, address: str) -> None:
+    """The cell goes under the title. Only a GitHub address gets a badge: Colab opens no other."""
+    title, second = notebook.cells[:2]
+    if second.id != "set-up":
+        notebook.cells.insert(1, second := nbformat.v4.new_code_cell(id="set-up"))
+    second.source = CELL.format(address=json.dumps(address), extras=EXTRAS.get(name[:2], ""))
+
+    title.source = title.source.partition(f"\n\n{BADGE}")[0]
+    if found := re.fullmatch(r"https://github\.com/([^/]+/[^/]+?)(\.git)?/?", address):
+        link = f"https://colab.research.google.com/github/{found[1]}/blob/main/notebooks/{name}"
+        title.source += f"\n\n{BADGE}({link})"
+
+
+if __name__ == "__main__":
+    for path in sorted(ROOT.glob("notebooks/*.ipynb")):
+        document = nbformat.read(path, as_version=4)
+        stamp(document, path.name, course_address())
+        nbformat.write(document, path)
