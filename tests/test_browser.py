@@ -102,7 +102,7 @@ def test_the_search_tree_follows_the_message_and_the_threshold(lab):
     expect(status).to_contain_text(AWKWARD)  # at threshold 0, the piece is the whole message
     enter(message, " ")
     expect(view.locator("img")).to_be_hidden()
-    expect(status).to_contain_text("blank")
+    expect(status).to_contain_text("Type a message")
 
 
 def test_the_attention_lines_follow_the_layer_the_head_and_the_text(lab):
