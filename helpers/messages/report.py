@@ -38,7 +38,7 @@ def training_report(model: "Model") -> list[str]:
             f"{record['right_whole'] / compared:.1%} whole, "
             f"{record['right_split'] / compared:.1%} split."
         )
-        use = "splits, for longer messages" if model.splits else "reads texts whole"
+        use = "splits, which pays most on long messages" if model.splits else "reads texts whole"
         effect = record["splitting"].replace("does not help", "does not measurably help")
         lines.append(f"Splitting {effect} on these rows. The model {use}.")
     return [*lines, *_promise(model)]

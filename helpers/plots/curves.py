@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from helpers.evaluation import load_search, sweep
-from helpers.plots import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, render
+from helpers.plots import BLUE, GREEN, GREY, INDIGO, ORANGE, PINK, RED, SKY, render
 
 # Name, colour and marker of each method. Punkt's hollow squares let the plain curve show through.
 METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -21,7 +21,7 @@ METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "random": ("random gap", PINK, {"marker": "x", "mec": PINK}),
     "tfidf": ("TF-IDF", "black", {"marker": "+", "mec": "black"}),
     "one pass": ("one-pass search", RED, {"marker": "P"}),
-    "spans": ("span search", GREEN, {"marker": "s", "mfc": "none", "mec": GREEN, "ls": "--"}),
+    "spans": ("span search", INDIGO, {"marker": "o", "mfc": "none", "mec": INDIGO, "ls": "--"}),
 }
 FIGURES = {
     "precision": "09_fig5_3_precision",
