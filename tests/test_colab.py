@@ -1,6 +1,7 @@
 """The set-up cell and what it calls. `make colab` runs them for real, on Colab's versions."""
 
 import os
+import re
 import sys
 from types import SimpleNamespace
 
@@ -8,7 +9,7 @@ import nbformat
 import pytest
 import set_up
 from execute import FOLDER
-from stamp import BADGE, course_address, stamp
+from stamp import BADGE, EXTRAS, course_address, stamp
 
 FIRST = FOLDER / "00_start_here.ipynb"
 
@@ -19,6 +20,15 @@ def test_is_stamped_and_silent_locally(path):
     stamp(stamped, path.name, course_address())
     assert stamped == committed, "run `make stamp`"
     assert committed.cells[1].outputs == []
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_installs_the_extra_that_it_imports(path):
+    cells = nbformat.read(path, as_version=4).cells
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    extras = {"flair": "thesis", "adapters": "finetuning", "seqeval": "finetuning"}
+    imported = re.findall(r"^\s*(?:from|import) (\w+)", code, re.MULTILINE)
+    assert {extras[name] for name in imported if name in extras} <= {EXTRAS.get(path.name[:2])}
 
 
 @pytest.mark.parametrize("ending", ["", "/", ".git"])

@@ -1,1 +1,1 @@
-"""What the fine-tuning notebooks, 15 to 17, share. The core never imports this."""
+"""What the fine-tuning notebooks, 14 to 17, share. The core never imports this."""

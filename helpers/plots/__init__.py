@@ -42,4 +42,5 @@ def show(figure: Figure, name: str | None = None, *, alt: str) -> None:
     """Display a figure in a notebook, with a description for readers who cannot see it."""
     from IPython.display import Image, display
 
-    display(Image(render(figure, name), alt=alt))
+    # Colab's IPython 7 has no `alt` argument, so the text goes straight into the metadata.
+    display(Image(render(figure, name), metadata={"alt": alt}))

@@ -10,7 +10,7 @@ from nbformat import NotebookNode
 
 ROOT = Path(__file__).resolve().parents[2]
 EXTRAS = dict.fromkeys(["00", "07", "08", "09", "10"], "thesis")
-EXTRAS |= dict.fromkeys(["15", "16", "17"], "finetuning")
+EXTRAS |= dict.fromkeys(["14", "15", "16", "17"], "finetuning")
 BADGE = "[![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)]"
 CELL = """\
 # Set-up on Colab. On your own computer this cell does nothing.
