@@ -88,7 +88,7 @@ def test_the_committed_results_come_from_the_committed_classifier():
     digest = hashlib.sha256(experiment.weights("opinosis", DATA).read_bytes()).hexdigest()
     stored, predictions = load_search(), Journal.read(DATA / "results/opinosis_predictions.jsonl")
     assert stored.settings["weights_sha256"] == predictions.settings["weights_sha256"] == digest
-    assert stored.settings["splitter"] == BERT_LARGE and len(stored.rows) >= 400
+    assert stored.settings["splitter"] == BERT_LARGE and len(stored.rows) >= 880
     assert [result.probability for result in stored.results["plain"]] == pytest.approx(
         [record["probability"] for record in predictions.records[: len(stored.rows)]], abs=1e-4
     )
