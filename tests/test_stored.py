@@ -88,15 +88,15 @@ def test_the_committed_results_come_from_the_committed_classifier():
     digest = hashlib.sha256(experiment.weights("opinosis", DATA).read_bytes()).hexdigest()
     stored, predictions = load_search(), Journal.read(DATA / "results/opinosis_predictions.jsonl")
     assert stored.settings["weights_sha256"] == predictions.settings["weights_sha256"] == digest
-    assert stored.settings["splitter"] == BERT_LARGE and len(stored.rows) >= 880
+    assert stored.settings["splitter"] == BERT_LARGE and len(stored.rows) == 1772
     assert [result.probability for result in stored.results["plain"]] == pytest.approx(
-        [record["probability"] for record in predictions.records[: len(stored.rows)]], abs=1e-4
+        [record["probability"] for record in predictions.records], abs=1e-4
     )
 
 
-def test_the_committed_visits_are_a_prefix_of_the_split_and_follow_the_stored_cuts(opinosis):
+def test_the_committed_visits_cover_the_test_split_and_follow_the_stored_cuts(opinosis):
     stored = load_search()
-    test = corpora.train_test(opinosis)["test"][: len(stored.rows)]
+    test = corpora.train_test(opinosis)["test"][:]
     assert (stored.rows, stored.truth) == (test["row"], test["label"])
     cuts = StoredCuts(None, Journal.read(DATA / experiment.CUTS)).cuts
     for text, result in zip(test["text"], stored.results["nsp"], strict=True):
