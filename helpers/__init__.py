@@ -10,6 +10,7 @@ from helpers.splitters import PunktSplitter, split_clauses
 if TYPE_CHECKING:
     from helpers.classifier import ThesisClassifier
     from helpers.messages.embedding import EmbeddingClassifier
+    from helpers.messages.measuring import evaluate_model
     from helpers.messages.model import load_model
     from helpers.messages.one_pass import OnePassSplitter
     from helpers.messages.spans import weigh_spans
@@ -27,6 +28,7 @@ __all__ = [
     "Result",
     "ThesisClassifier",
     "Visit",
+    "evaluate_model",
     "load_model",
     "read_examples",
     "safe_threshold",
@@ -44,6 +46,7 @@ _LATE = {
     "ThesisClassifier": "helpers.classifier",
     "EmbeddingClassifier": "helpers.messages.embedding",
     "OnePassSplitter": "helpers.messages.one_pass",
+    "evaluate_model": "helpers.messages.measuring",
     "load_model": "helpers.messages.model",
     "read_examples": "helpers.messages.tables",
     "safe_threshold": "helpers.statistics",

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from huggingface_hub import HfApi, hf_hub_download, try_to_load_from_cache
 
-from helpers.settings import BERT_BASE, BERT_LARGE, MBERT, MINILM
+from helpers.settings import BERT_BASE, BERT_LARGE, MBERT, MINILM, MULTILINGUAL
 
 REVISIONS = {
     BERT_BASE: "cd5ef92a9fb2f889e972770a36d4ed042daf221e",
     BERT_LARGE: "06fa25dc1b6e034e91607fd67c247051ccaeff65",
     MBERT: "3f076fdb1ab68d5b2880cb87a0886f315b8146f8",
     MINILM: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     "google-bert/bert-base-chinese": "8f23c25b06e129b6c986331a13d8d025a92cf0ea",
     "cross-encoder/ms-marco-MiniLM-L6-v2": "233902d25c440f23af6f7d6e94d2946bac0bee0a",
     "distilbert/distilbert-base-cased-distilled-squad": "564e9b582944a57a3e586bbb98fd6f0a4118db7f",

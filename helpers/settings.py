@@ -13,6 +13,7 @@ DEFAULT_MODEL = DATA / "models" / "window_shop"
 BERT_BASE = "google-bert/bert-base-cased"
 BERT_LARGE = "google-bert/bert-large-cased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MBERT = "google-bert/bert-base-multilingual-cased"
 SCALES = ("quick", "reduced", "full")
 

@@ -1,7 +1,7 @@
 """How sure a measured share is, and a threshold that keeps a promise (notebooks 10 and 12)."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -97,15 +97,36 @@ def safe_threshold(
     message that no label fits. The promise covers messages drawn as these were.
     """
     check_promise(precision, confidence)
+    proven = _bounds(results, truth, confidence, thresholds)
+    return next((one for one in proven if one.bound >= precision), None)
+
+
+def surest_threshold(
+    results: Sequence[Result],
+    truth: Sequence[str | None],
+    confidence: float = 0.9,
+    thresholds: Sequence[float] = CANDIDATES,
+) -> SafeThreshold | None:
+    """The threshold that proves the highest precision. It needs no share of the risk of its own."""
+    proven = _bounds(results, truth, confidence, thresholds)
+    return max(proven, key=lambda one: one.bound, default=None)
+
+
+def _bounds(
+    results: Sequence[Result],
+    truth: Sequence[str | None],
+    confidence: float,
+    thresholds: Sequence[float],
+) -> Iterator[SafeThreshold]:
     ordered = sorted(thresholds)
     each = 1 - (1 - confidence) / len(ordered)  # the tests share the risk (Bonferroni)
     for threshold, correct, accepted in zip(
         ordered, *outcomes(results, truth, ordered), strict=True
     ):
-        right, total = int((correct & accepted).sum()), int(accepted.sum())
-        if (bound := lower_bound(right, total, each)) >= precision:
-            return SafeThreshold(threshold, right / total, bound, total / len(results))
-    return None
+        if total := int(accepted.sum()):
+            right = int((correct & accepted).sum())
+            bound = lower_bound(right, total, each)
+            yield SafeThreshold(threshold, right / total, bound, total / len(results))
 
 
 def rows_needed(precision: float, confidence: float, tests: int = len(CANDIDATES)) -> int:

@@ -48,8 +48,8 @@ def test_a_stream_keeps_its_blank_lines_in_place(run):
     assert answers[0]["piece"] == "any sale on"
     assert {*answers[0]["intents"][0], "intents"} == {*answers[0]} == {*answers[1]}
     assert {*answers[0]} == {"label", "probability", "piece", "accepted", "intents"}
-    lines = run("classify", "-", stdin=b"\nany\x1b[2J sale\n\n")
-    assert lines[::2] == ["", ""] and lines[1].endswith(r"any\x1b[2J sale")
+    lines = run("classify", "-", stdin=b"\nany sale\x1b\n\n")
+    assert lines[::2] == ["", ""] and lines[1].endswith(r"any sale\x1b")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
@@ -111,11 +111,18 @@ NO_MODELS = "import sys, runpy; sys.modules['transformers'] = None; runpy.run_mo
         ("train one.csv --out m", b"", "only one class"),
         ("train one.csv --out one.csv", b"", "is a file"),
         ("train one.csv --out m --precision 95", b"", "between 0 and 1"),
+        ("train two.csv --out m --calibrate two.csv", b"", "also a training row"),
+        ("train two.csv --out m --out-of-scope other", b"", "out-of-scope label 'other'"),
+        ("evaluate two.csv --model nowhere", b"", "no model folder"),
+        ("classify x --out m.csv", b"", "--out needs --file"),
+        ("classify --file two.csv --out two.csv", b"", "Will not overwrite"),
+        ("classify --file two.csv --out m", b"", "must end in .csv"),
     ],
     ids=lambda value: str(value)[:25],
 )
 def test_an_error_is_one_line_and_comes_before_any_model(arguments, stdin, message, tmp_path):
     (tmp_path / "one.csv").write_text("text,label\na,x\nb,x\n")
+    (tmp_path / "two.csv").write_text("text,label\na,x\nb,y\n")
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(100_000_001)
     command = [sys.executable, "-c", NO_MODELS, *filter(None, arguments.split(" "))]

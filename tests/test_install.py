@@ -45,3 +45,9 @@ def test_a_new_environment_classifies_and_trains(source, tmp_path):
     (tmp_path / "rows.csv").write_text(ROWS)
     assert "Saved" in run(python, "-m", "helpers", "train", "rows.csv", "--out", "model")
     assert json.loads(run(*classify, "--model", "model", "i need a refund"))["label"] == "refund"
+    if source == "wheel":
+        helpers = python, "-m", "helpers"
+        found = json.loads(run(*helpers, "evaluate", "rows.csv", "--model", "model", "--json"))
+        assert (found["accuracy"], found["in_training"]) == (1, 6)
+        run(*helpers, "classify", "--model", "model", "--file", "rows.csv", "--out", "out.xlsx")
+        assert (tmp_path / "out.xlsx").read_bytes().startswith(b"PK")

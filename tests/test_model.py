@@ -17,6 +17,7 @@ from helpers.settings import MINILM
 
 # Saved by the first release. Never rewrite it: add a folder for each new format.
 FORMAT_1 = Path(__file__).with_name("saved_models") / "format_1"
+FORMAT_2 = FORMAT_1.with_name("format_2")  # multilingual, so its splitter has format 2 as well
 SHOP = corpora.window_shop()
 TWO_REQUESTS = "sorry to bother you is there a sale on and also are the frames made of oak"
 
@@ -79,16 +80,20 @@ def test_a_model_that_reads_texts_whole_still_lists_intents(model):
     assert whole.intents([TWO_REQUESTS]) == model.intents([TWO_REQUESTS])
 
 
-def test_a_model_of_format_1_opens_whole():
-    old = load_model(FORMAT_1)
-    expected = json.loads(FORMAT_1.with_suffix(".json").read_text("utf-8"))
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2], ids=lambda folder: folder.name)
+def test_a_model_of_each_format_opens_whole_and_is_saved_as_it_was(folder, tmp_path):
+    old = load_model(folder)
+    expected = json.loads(folder.with_suffix(".json").read_text("utf-8"))
     assert (old.classifier.labels, old.threshold) == (expected["labels"], expected["threshold"])
+    results = old.classify(list(expected["answers"]))
     for result, (label, probability, piece) in zip(
-        old.classify(list(expected["answers"])), expected["answers"].values(), strict=True
+        results, expected["answers"].values(), strict=True
     ):
         assert (result.label, result.piece) == (label, piece)
         assert result.probability == pytest.approx(probability, abs=1e-3)
     assert training_report(old)
+    old.save(tmp_path)
+    assert load_model(tmp_path).classify(list(expected["answers"])) == results
 
 
 def test_a_model_survives_being_saved_over_another_and_over_itself(model, saved):
@@ -142,7 +147,8 @@ def test_a_missing_or_cut_file_is_named_as_damage(saved, name):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "newer format 2"),
+        ({"format": 3}, "newer format 3"),
+        ({"format": 2}, "format does not fit"),
         ({"threshold": "high"}, "'threshold' is not valid"),
         ({"labels": ["(filler)", "x"]}, "labels do not fit"),
         ({"sha256": {}}, "lacks 'classifier.safetensors'"),
@@ -176,8 +182,6 @@ def test_held_out_rows_share_no_text_with_training_and_leave_every_class_a_row()
     ("texts", "labels", "message"),
     [
         ("abc", "xxx", "only one class, 'x'"),
-        ("abc", "xxy", "single row for 'y'"),
-        ("abcc", "xxyy", "single row for 'y'"),
         ("abc", "xy", "3 texts but 2 labels"),
     ],
 )
@@ -193,6 +197,21 @@ def test_a_small_file_gives_a_working_model_and_no_promise():
     assert [(r.label, r.accepted) for r in results] == [("greeting", True), ("cancel", True)]
     assert tiny.record["safe"] is None and "Too few rows" in " ".join(training_report(tiny))
     assert isinstance(tiny.classifier.embed, SentenceVectors)
+
+
+def test_a_few_rows_a_class_do_not_turn_their_own_kind_away():
+    rows = [row for row in SHOP if row["label"] != "Small Talk"]
+    small = train_model(*zip(*((row["text"], row["label"]) for row in rows[::16]), strict=True))
+    results = small.classify([row["text"] for row in rows[1::4]])
+    assert np.mean([result.accepted for result in results]) > 0.6
+    assert not small.classify(["please book a table for two tonight"])[0].accepted
+
+
+def test_a_class_with_one_row_trains_with_a_warning():
+    texts = ["where is my parcel", "has it been sent", "when will it come", "I want my money back"]
+    tiny = train_model(texts, ["delivery"] * 3 + ["refund"])
+    assert tiny.classify(["please give the money back"])[0].label == "refund"
+    assert "only a single row for 'refund'" in " ".join(training_report(tiny))
 
 
 def test_a_promise_is_made_by_the_classifier_that_was_measured():
@@ -211,7 +230,7 @@ def test_a_promise_is_made_by_the_classifier_that_was_measured():
     ("gained", "lost", "verdict"),
     [(0, 30, "hurts"), (0, 8, "does not help"), (30, 42, "does not help"), (30, 0, "helps")],
 )
-def test_only_a_clear_loss_turns_splitting_off(gained, lost, verdict):
+def test_only_a_clear_loss_is_reported_as_one(gained, lost, verdict):
     same = [True] * (1000 - gained - lost)
     split, whole = [True] * gained + [False] * lost, [False] * gained + [True] * lost
     assert training._compare(split + same, whole + same)["splitting"] == verdict

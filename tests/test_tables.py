@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import unicodedata
 
 import openpyxl
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from helpers import read_examples
 from helpers.messages import tables
+from helpers.messages.report import file_report
 
 ROWS = [
     ("Is the café’s window 20 € – or more?", "Prix élevé"),
@@ -80,6 +82,13 @@ SAME_ROWS = {
     "trailing separators.csv": delimited([(*row, "", "") for row in ROWS]),
     "repeated header.csv": delimited(ROWS[:2]) + "\ufeff" + delimited(ROWS[2:]),
     "lines.jsonl": JSON_LINES,
+    "array.json": json.dumps([{"text": a, "label": b} for a, b in ROWS], indent=1),
+    "wrapped.json": json.dumps({"data": [{"text": a, "label": b} for a, b in ROWS]}),
+    "columns.json": json.dumps({"text": [a for a, _ in ROWS], "label": [b for _, b in ROWS]}),
+    "mixed keys.jsonl": JSON_LINES.replace("TEXT", "message", 2),
+    "query.csv": delimited(header=("Query", "Class")),
+    "a better name.csv": delimited([(1, *row) for row in ROWS], ("sentence", "text", "label")),
+    "unnamed notes.csv": delimited([(*row, "note") for row in ROWS], ("sentence", "label", "")),
     "utf-16.jsonl": JSON_LINES.encode("utf-16"),
     "book.xlsx": workbook(
         Notes=[("hi",)], Empty=[], Rows=[("Title",), (), ("Text", "Label"), *ROWS]
@@ -112,6 +121,31 @@ def test_what_a_csv_writer_wrote_comes_back(tmp_path_factory, texts, separator, 
 
 def test_a_class_name_in_a_text_of_several_lines_is_no_open_quote(read):
     assert read('text,label\n"Hi, I want\nPricing, please",Pricing\n').labels == ["Pricing"]
+
+
+def test_a_file_with_no_header_is_read_by_position(read):
+    assert pairs(read(delimited(ROWS[1:], ROWS[0], delimiter=";"), header_row=0)) == ROWS
+    assert pairs(read("a,hi\n", header_row=0, text_column="2")) == [("hi", "a")]
+
+
+def test_a_sheets_errors_are_skipped_and_counted_in_any_kind_of_file(read):
+    rows = [("fine", "#1"), ("any sale", "#N/A"), ("#NAME?", "b"), ("how much", "#WERT!")]
+    for examples in read(delimited(rows)), read(workbook(A=[("text", "label"), *rows]), "a.xlsx"):
+        assert pairs(examples) == [("fine", "#1")]
+        assert (examples.without_text, examples.without_label) == ([4], [3, 5])
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("text;label\nKje je moj račun;Račun\n".encode("cp1250"), "Raèun.*--encoding"),
+        ("text,label\na,1\nb,1.0\nc,2\n", "separate classes: '1' and '1.0'.$"),
+        ("text,label\na,top up\nb,Top_up\nc,-1\nd,1\n", "classes: 'Top_up' and 'top up'.$"),
+        ('text,label\n"any sale,b\na frame 5",c\n', "Row 2 has two lines"),
+    ],
+)
+def test_the_report_points_out_what_may_be_misread(content, warning, read):
+    assert re.search(warning, file_report(read(content))[-1])
 
 
 def test_numbers_as_labels_stay_as_written(read):
@@ -150,12 +184,17 @@ def test_options_settle_what_is_ambiguous(read):
     [
         ("a.csv", " \n", {}, "is empty"),
         ("a.csv", "text,label\n", {}, "no row has both"),
-        ("a.csv", "hello,greeting\n", {}, "no row names both .* 'hello,greeting'"),
+        (
+            "a.csv",
+            "hello,greeting\n",
+            {},
+            "no row names a text column .* 'hello, greeting'.*--no-header",
+        ),
         ("a.csv", "x\ntext,label\na,b\n", {"header_row": 1}, "row 1 does not name"),
         ("a.csv", "text,intent,category\na,b,c\n", {}, "'intent' or 'category'.*--label-column"),
         ("a.csv", "text,label\nfine,a\nwell, hello,b\n", {}, "row 3 has more cells"),
         ("a.csv", "text,label,\nwell, hello,b,\n", {}, "row 2 has more cells"),
-        ("a.csv", 'text,label\nfine,a\n"open,b\nmore,a\n', {}, "quote is left open"),
+        ("a.csv", 'text,label\nfine,a\n"open,b\nmore,a\n', {}, "quote in row 3 is left open"),
         ("a.csv", 'text,label\nfine,a\n"open,a\n5" wide,b\n', {}, "quote in row 3"),
         ("a.csv", 'label,text\na,fine\nb,"open\na,5" wide\n', {}, "quote in row 3"),
         ("a.csv", "text,label\né,a".encode("cp1252"), {"encoding": "utf-8"}, "--encoding utf-8"),
@@ -165,7 +204,11 @@ def test_options_settle_what_is_ambiguous(read):
         ("a.jsonl", '{"text":"a","label":"b"}\n{"text"', {}, "line 2 is not one JSON object"),
         ("a.jsonl", '{"text":"a","label":["b"]}', {}, "line 1 has a list"),
         ("a.jsonl", '{"text":"\\ud83d","label":"b"}', {}, "row 1 holds a broken character"),
-        ("a.jsonl", '{"q":"a","label":"b"}', {}, "no row names both"),
+        ("a.jsonl", '{"q":"a","label":"b"}', {}, "no row names a text column"),
+        ("a.csv", 'text,label\n"any sale,b\na frame 5" wide,c\nfine,a\n', {}, "quote in row 2"),
+        ("a.tsv", 'text\tlabel\tn\na\tb\t"see\nc\td\t\ne\tf\t36"\n', {}, "quote in row 2"),
+        ("a.csv", 'text,label,n\na,b,"see\nc,d,\ne,f,36"\n', {}, "quote in row 2"),
+        ("a.json", '[{"text":"a","label":"b"}, 3]', {}, "item 2 is not one JSON object"),
         ("a.xlsx", "text,label\n", {}, "not an xlsx workbook"),
         ("a.xls", "anything", {}, "save it as CSV"),
     ],

@@ -1,4 +1,4 @@
-"""`python -m helpers`: train a model on a file, classify with it, or run the thesis on a file.
+"""`python -m helpers`: train a model on a file, measure it, classify with it, or run the thesis.
 
 Heavy modules are imported late, so that help and refusals come at once.
 """
@@ -9,19 +9,19 @@ import io
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from helpers.bfs import Result
 from helpers.contracts import check_threshold
-from helpers.messages.examples import distinct_examples
+from helpers.messages.arguments import parser_of_commands, printable
+from helpers.messages.examples import distinct_examples, real_traffic
 from helpers.messages.folders import check_destination, read_folder
 from helpers.messages.limits import MAX_CHARACTERS, check_text
-from helpers.messages.report import file_report, training_report
-from helpers.settings import BERT_BASE, BERT_LARGE, DEFAULT_MODEL, MINILM
+from helpers.messages.report import evaluation_report, file_report, training_report
 
 if TYPE_CHECKING:
     from helpers.messages.model import Model
@@ -30,68 +30,11 @@ if TYPE_CHECKING:
 BLANK: dict[str, Any] = {"label": None, "probability": 0.0, "piece": "", "accepted": False}
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"error: {_printable(message)} (see {self.prog} --help)\n")
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="python -m helpers", description="Find what a message asks for.")
-    commands = parser.add_subparsers(required=True, metavar="{classify,train,thesis}")
-
-    about = "print a text's class, its probability and the deciding words"
-    classify = commands.add_parser("classify", help=about, description=about)
-    classify.set_defaults(run=_classify)
-    add = classify.add_argument
-    add("text", metavar="TEXT", help="a message in quotes, or - for one a line on standard input")
-    add("--model", type=Path, default=DEFAULT_MODEL, metavar="DIR", help="default: window shop")
-    add("--threshold", type=float, metavar="T", help="accept from this probability on")
-    add("--all", action="store_true", help="list every intent")
-    add("--json", action="store_true", help="print one JSON object a line")
-    add("--encoding", default="utf-8", help="of standard input (default: utf-8)")
-
-    about = "train a model on labelled messages, and save it"
-    train = commands.add_parser("train", help=about, description=about)
-    train.set_defaults(run=_train)
-    add = train.add_argument
-    add("file", type=Path, metavar="FILE", help="CSV, TSV, JSON Lines or xlsx, up to 100 MB")
-    add("--out", type=Path, required=True, metavar="DIR", help="a new folder, or an earlier model")
-    _add_file_options(add)
-    add("--precision", type=float, default=0.9, metavar="P", help="to promise (default: 0.9)")
-    add("--confidence", type=float, default=0.9, metavar="C", help="in that promise (default: 0.9)")
-    add("--filler", action="append", default=[], metavar="LABEL", help="a class never to answer")
-    add("--split", action=argparse.BooleanOptionalAction, help="default: split unless it hurts")
-    add("--encoder", default=MINILM, metavar="NAME", help="a BERT sentence encoder, or its folder")
-
-    about = "run the thesis's experiment on labelled messages, and draw its figures"
-    thesis = commands.add_parser("thesis", help=about, description=about)
-    thesis.set_defaults(run=_thesis)
-    add = thesis.add_argument
-    add("--file", type=Path, required=True, metavar="FILE", help="as for train")
-    add("--out", type=Path, required=True, metavar="DIR", help="a stopped run goes on from there")
-    _add_file_options(add)
-    add("--texts", type=int, metavar="N", help="search only so many test texts")
-    add("--seed", type=int, default=0, metavar="N", help="of the split and of the classifier")
-    add("--splitter", default=BERT_LARGE, metavar="NAME", help="a BERT with a next-sentence head")
-    add("--encoder", default=BERT_BASE, metavar="NAME", help="the classifier's BERT")
-    add("--format", metavar="F", help="png (default), pdf or svg, or several with commas")
-    add("--look", type=Path, metavar="FILE", help="titles, labels, colours and thresholds, in TOML")
-    return parser
-
-
-def _add_file_options(add: Callable[..., object]) -> None:
-    add("--text-column", metavar="NAME", help="default: text, message or utterance")
-    add("--label-column", metavar="NAME", help="default: label, intent or category")
-    add("--header-row", type=int, metavar="N", help="from 1; default: the first with both names")
-    add("--encoding", help="default: UTF-8, UTF-16 or Windows-1252, as detected")
-    add("--sheet", metavar="NAME", help="of a workbook in which several hold messages")
-
-
-def _read(options: argparse.Namespace) -> "Examples":
+def _read(options: argparse.Namespace, file: Path | None = None) -> "Examples":
     from helpers.messages.tables import read_examples
 
-    names = "file", "text_column", "label_column", "encoding", "header_row", "sheet"
-    return read_examples(*(getattr(options, name) for name in names))
+    names = "text_column", "label_column", "encoding", "header_row", "sheet"
+    return read_examples(file or options.file, *(getattr(options, name) for name in names))
 
 
 def _thesis(options: argparse.Namespace) -> None:
@@ -138,30 +81,76 @@ def _train(options: argparse.Namespace) -> None:
     check_promise(options.precision, options.confidence)
     check_destination(out)
     examples = _read(options)
-    distinct_examples(examples.texts, examples.labels, options.filler)
+    traffic = _read(options, options.calibrate) if options.calibrate else None
+    calibrate = (traffic.texts, traffic.labels) if traffic else None
+    distinct = distinct_examples(examples.texts, examples.labels, options.filler)
+    real_traffic(calibrate, distinct, options.out_of_scope)
     _say(file_report(examples))
+    if traffic:
+        _say([f"{options.calibrate.name}: {line}" for line in file_report(traffic)])
 
     from helpers.messages.training import train_model
 
-    model = train_model(
-        examples.texts,
-        examples.labels,
-        options.precision,
-        options.confidence,
-        options.filler,
-        options.split,
-        options.encoder,
-    )
+    names = "precision", "confidence", "filler", "split", "encoder", "multilingual", "out_of_scope"
+    settings = {name: getattr(options, name) for name in names}
+    model = train_model(examples.texts, examples.labels, calibrate=calibrate, **settings)
     model.save(out)
     _say([*training_report(model), f"Saved the model in {out}."])
 
 
-def _classify(options: argparse.Namespace) -> None:
+def _evaluate(options: argparse.Namespace) -> None:
+    _check_model(options)
+    examples = _read(options)
+
+    from helpers.messages.measuring import evaluate_model
+
+    model = _load(options.model, options.threshold)
+    found = evaluate_model(model, examples.texts, examples.labels, options.out_of_scope)
+    if options.json:
+        _say([json.dumps(found | {"file": file_report(examples)})])
+    else:
+        _say([*file_report(examples), *evaluation_report(found)])
+
+
+def _check_model(options: argparse.Namespace) -> None:
     if options.threshold is not None:
         check_threshold(options.threshold)
     read_folder(options.model.expanduser())
+
+
+def _classify_file(options: argparse.Namespace) -> None:
+    from helpers.messages.answers import check_answers, write_answers
+    from helpers.messages.tables import read_table
+
+    file, out, columns = options.file.expanduser(), options.out, {"text": options.text_column}
+    table = read_table(file, columns, options.encoding, options.header_row, options.sheet)
+    if out:
+        check_answers(file, table, out := out.expanduser())
+    for warning in table.warnings:
+        print(printable(warning), file=sys.stderr)
+    model, texts, answers = _load(options.model, options.threshold), table.columns["text"], []
+    for first in range(0, len(texts), 4096):
+        answers += _answers(model, texts[first : first + 4096], options.all)
+    if not out:
+        return _say([json.dumps(one) if options.json else _in_words(one) for one in answers])
+    for one in answers:
+        one["probability"] = round(one["probability"], 4)
+        if options.all:
+            one["intents"] = " | ".join(intent["label"] for intent in one["intents"])
+    names = ["answer", *list(BLANK)[1:], *["intents"] * options.all]
+    write_answers(table, names, answers, out)
+    accepted, blank = sum(one["accepted"] for one in answers), texts.count("")
+    _say([f"Rows: {len(texts):,}. Accepted: {accepted:,}. No text: {blank:,}. Saved in {out}."])
+
+
+def _classify(options: argparse.Namespace) -> None:
+    _check_model(options)
+    if options.file:
+        return _classify_file(options)
+    if options.out:
+        raise ValueError("--out needs --file, a table of messages.")
     if options.text == "-":
-        batches = arriving_lines(sys.stdin.buffer, options.encoding)
+        batches = arriving_lines(sys.stdin.buffer, options.encoding or "utf-8")
     elif options.text.strip():
         check_text(options.text, "The text")
         batches = iter([[options.text]])
@@ -230,17 +219,12 @@ def _in_words(answer: dict[str, Any]) -> str:
 
 
 def _say(lines: list[str]) -> None:
-    print("\n".join(map(_printable, lines)), flush=True)
-
-
-def _printable(text: str) -> str:
-    """Control characters are shown, so that a user's text cannot steer the terminal."""
-    return text.translate({n: f"\\x{n:02x}" for n in (*range(32), *range(127, 160))})
+    print("\n".join(map(printable, lines)), flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
-    options = _parser().parse_args(arguments)
+    options = parser_of_commands().parse_args(arguments)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     # Torch keeps a CPU kernel for each batch size that it meets, so a long stream's memory grows.
@@ -250,7 +234,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        options.run(options)
+        commands = {
+            "classify": _classify,
+            "train": _train,
+            "evaluate": _evaluate,
+            "thesis": _thesis,
+        }
+        commands[options.command](options)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -260,6 +250,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         cause = str(error) or type(error).__name__
         if isinstance(error, OSError) and error.filename:
             cause = f"{error.filename}: {error.strerror}."
-        print(f"error: {_printable(' '.join(cause.split()))}", file=sys.stderr)
+        print(f"error: {printable(' '.join(cause.split()))}", file=sys.stderr)
         return 1
     return 0

@@ -103,5 +103,9 @@ class EmbeddingClassifier:
         """Probabilities, shape (texts, labels)."""
         if not self.labels:
             raise ValueError("This classifier is not trained: call `fit` first.")
-        logits = self.embed([" ".join(words) for words in words_of(texts)]) @ self.weight.T
-        return torch.from_numpy(logits + self.bias).softmax(dim=-1).numpy()
+        logits = self.logits(self.embed([" ".join(words) for words in words_of(texts)]))
+        return torch.from_numpy(logits).softmax(dim=-1).numpy()
+
+    def logits(self, vectors: Vectors) -> Vectors:
+        """For texts that are already embedded."""
+        return vectors @ self.weight.T + self.bias

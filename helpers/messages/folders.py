@@ -8,7 +8,7 @@ from pathlib import Path
 
 from helpers.files import Record, digest
 
-KIND, FORMAT = "bert-textsplitter model", 1
+KIND, FORMAT = "bert-textsplitter model", 2
 DESCRIPTION = "model.json"
 CLASSIFIER, SPLITTER = "classifier.safetensors", "splitter.safetensors"
 FILES = {DESCRIPTION, CLASSIFIER, SPLITTER, "splitter.json"}
@@ -100,8 +100,8 @@ def _description(folder: Path) -> Record:
     if isinstance(version, int) and version > FORMAT:
         raise ValueError(
             f"The model in {folder} has the newer format {version}, and this version reads "
-            f"{FORMAT}. Upgrade bert-textsplitter."
+            f"up to {FORMAT}. Upgrade bert-textsplitter."
         )
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise ValueError(f"{folder / DESCRIPTION} is damaged: its format is {version!r}.")
     return description

@@ -63,6 +63,21 @@ def asides() -> list[str]:
     return (DATA / "asides.txt").read_text("utf-8").splitlines()
 
 
+def remarks() -> list[str]:
+    """The asides, and model-written chatter about everyday life."""
+    return asides() + (DATA / "chatter.txt").read_text("utf-8").splitlines()
+
+
+def other_requests() -> list[str]:
+    """Model-written requests to many kinds of business. Most are off topic for any one of them."""
+    return (DATA / "other_requests.txt").read_text("utf-8").splitlines()
+
+
+def half_bare(texts: Iterable[str]) -> list[str]:
+    """Every second text bare, so that punctuation is no sign of anything."""
+    return [bare(text) or text if n % 2 else text for n, text in enumerate(texts)]
+
+
 def small_talk(turns: Rows) -> list[str]:
     """The turns that have 6 to 16 words once they are bare."""
     return [text for turn in turns if 6 <= len((text := bare(turn["text"])).split()) <= 16]

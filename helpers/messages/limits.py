@@ -7,6 +7,7 @@ from helpers.words import words_of
 MAX_WORDS = 100_000
 MAX_CHARACTERS = 5_000_000
 MAX_FILE_BYTES = 100_000_000
+FOREIGN = 0.45  # with a larger share of its letters in unknown words, a file is hardly English
 
 
 def check_text(text: str, where: str) -> None:

@@ -1,22 +1,28 @@
 """A classifier with the splitter and the threshold that were chosen for it (notebook 13)."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load, save
+from scipy.special import softmax
 
+from helpers.contracts import ignored_labels
 from helpers.files import Record
 from helpers.messages.embedding import EmbeddingClassifier, SentenceVectors
-from helpers.messages.folders import CLASSIFIER, SPLITTER, read_folder, write_folder
+from helpers.messages.folders import CLASSIFIER, FORMAT, SPLITTER, read_folder, write_folder
 from helpers.messages.one_pass import OnePassSplitter
+from helpers.messages.readings import Seen, judge
+from helpers.messages.scope import Scope
 from helpers.messages.spans import NoSplitter, SpanResult, weigh_spans
+from helpers.messages.wording import Wording
 from helpers.settings import DEFAULT_MODEL
 from helpers.splitters import GapSplitter
 
 # Its vector is saved, to notice an encoder that has changed behind the same name.
 PROBE = "Is this the encoder that the model was trained with?"
+USES = ("training", "calibration")  # a model keeps the fingerprints of the rows of each
 
 
 @dataclass(frozen=True)
@@ -25,11 +31,15 @@ class Model:
 
     classifier: EmbeddingClassifier
     seams: OnePassSplitter
-    splits: bool  # False if whole texts were classified better
+    splits: bool  # False: the whole text is the only reading
     threshold: float
     ignore: frozenset[str]
     encoder: str
     record: Record = field(default_factory=dict, repr=False)  # what training measured
+    # A model of format 1 has none of these, and answers by the span search alone.
+    scope: Scope | None = field(default=None, repr=False)
+    wording: Wording | None = field(default=None, repr=False)
+    known: dict[str, frozenset[int]] = field(default_factory=dict, repr=False)  # by USES
 
     @property
     def splitter(self) -> GapSplitter:
@@ -37,12 +47,27 @@ class Model:
 
     def classify(self, texts: Iterable[str]) -> list[SpanResult]:
         """One result for each text."""
-        return weigh_spans(texts, self.classifier, self.splitter, self.threshold, self.ignore)
+        if self.scope is None:
+            return weigh_spans(texts, self.classifier, self.splitter, self.threshold, self.ignore)
+        labels, seams = self.classifier.labels, self.seams if self.splits else None
+        ignore = ignored_labels(self.classifier, self.ignore)
+        return [*judge(texts, self.look, labels, seams, self.threshold, ignore)]
+
+    def look(self, texts: list[str]) -> list[Seen]:
+        """What the classifier, the wording and the scope say about each text, read whole."""
+        if self.scope is None or self.wording is None:
+            raise ValueError("A model of format 1 has only a classifier. Train it again.")
+        vectors = self.classifier.embed(texts)
+        logits = self.classifier.logits(vectors).astype(float)
+        real = np.array([label not in self.ignore for label in self.classifier.labels])
+        asked = softmax(logits, axis=1)[:, real].sum(axis=1).clip(1e-30, 1)
+        classes = softmax(np.where(real, logits + self.wording(texts), -np.inf), axis=1)
+        columns = classes, 1 - asked, asked * classes.max(axis=1), *self.scope(vectors)
+        return [Seen(*row) for row in zip(*columns, strict=True)]
 
     def intents(self, texts: Iterable[str]) -> list[list[SpanResult]]:
         """Per text, one result for each intent, in the order of the text. This always splits."""
-        results = weigh_spans(texts, self.classifier, self.seams, self.threshold, self.ignore)
-        return [result.intents() for result in results]
+        return [result.intents() for result in replace(self, splits=True).classify(texts)]
 
     def save(self, folder: str | Path) -> None:
         """Write a model folder. Only an empty folder or an earlier model is replaced."""
@@ -50,10 +75,14 @@ class Model:
         def write_weights(into: Path) -> None:
             weight, bias = self.classifier.weight, self.classifier.bias
             tensors = {"weight": weight, "bias": bias, "probe": self.classifier.embed([PROBE])}
+            if self.scope and self.wording:
+                tensors |= self.scope.tensors() | self.wording.tensors()
+                tensors |= {use: np.array(sorted(self.known.get(use, ())), "<i8") for use in USES}
             (into / CLASSIFIER).write_bytes(save(tensors))
             self.seams.save(into / SPLITTER)
 
         description = {
+            "format": FORMAT if self.scope else 1,
             "encoder": self.encoder,
             "labels": self.classifier.labels,
             "ignore": sorted(self.ignore),
@@ -70,6 +99,8 @@ def load_model(folder: str | Path = DEFAULT_MODEL) -> Model:
     saved, tensors = read_folder(folder), load((folder / CLASSIFIER).read_bytes())
     if not len(set(saved["labels"])) == len(saved["labels"]) == len(tensors["bias"]):
         raise ValueError(f"The model in {folder} is damaged: its labels do not fit its weights.")
+    if (scoped := "vectors" in tensors) != (saved["format"] > 1):
+        raise ValueError(f"The model in {folder} is damaged: its format does not fit its weights.")
     classifier = EmbeddingClassifier(
         SentenceVectors(saved["encoder"], revision=saved["record"].get("revision"))
     )
@@ -89,4 +120,7 @@ def load_model(folder: str | Path = DEFAULT_MODEL) -> Model:
         frozenset(saved["ignore"]),
         saved["encoder"],
         saved["record"],
+        Scope.of(tensors) if scoped else None,
+        Wording.of(tensors) if scoped else None,
+        {use: frozenset(tensors[use].tolist()) for use in USES if scoped},
     )

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from helpers.files import save_weights
+from helpers.files import Record, save_weights
 from helpers.messages.encoder import Encoder
 from helpers.messages.limits import check_texts
 from helpers.progress import progress
@@ -20,7 +20,7 @@ from helpers.settings import DATA
 from helpers.splitters import GapSplitter
 from helpers.words import words_of
 
-FORMAT = 1
+FORMAT, HEAD_FORMAT = 1, 2  # the second: only a head, on an encoder's lower layers
 WEIGHTS = Path("weights/one_pass.safetensors")
 WINDOW, MARGIN = 64, 8  # words read at once, and the least context on each side of a gap
 WORD_TOKENS = 6  # a longer word keeps its two ends, so that a window always fits
@@ -69,6 +69,11 @@ class GapScorer(nn.Module):
 
     def forward(self, rows: list[Row]) -> list[Tensor]:
         """Per row and gap, the logit of "a new sentence or request starts here"."""
+        logits = self.head(self.beside_gaps(rows))  # (all gaps, 1)
+        return list(logits[:, 0].split([len(row.starts) for row in rows]))
+
+    def beside_gaps(self, rows: list[Row]) -> Tensor:
+        """The vectors of the two tokens beside each gap: (all gaps, 2 * width)."""
         # The vocabulary is lower case, so the segment ids, which one text leaves free, carry case.
         hidden = self.encoder([row.ids for row in rows], [row.capitals for row in rows])
         starts, offset = [], 0
@@ -76,8 +81,7 @@ class GapScorer(nn.Module):
             starts += [offset + start for start in row.starts]
             offset += len(row.ids)
         right = torch.tensor(starts, dtype=torch.long, device=hidden.device)
-        logits = self.head(torch.cat([hidden[right - 1], hidden[right]], dim=1))  # (all gaps, 1)
-        return list(logits[:, 0].split([len(row.starts) for row in rows]))
+        return torch.cat([hidden[right - 1], hidden[right]], dim=1)
 
 
 class OnePassSplitter(GapSplitter):
@@ -87,13 +91,28 @@ class OnePassSplitter(GapSplitter):
         self, weights: str | Path = DATA / WEIGHTS, device: str | torch.device | None = None
     ) -> None:
         self.weights = Path(weights).expanduser()
-        self.record = json.loads(self.weights.with_suffix(".json").read_text("utf-8"))
-        if (version := self.record["format"]) != FORMAT:
-            raise ValueError(f"{weights} has format {version}; this version reads {FORMAT}.")
-        encoder = Encoder(self.record["encoder"], device, self.record.get("revision"))
+        record = json.loads(self.weights.with_suffix(".json").read_text("utf-8"))
+        if (version := record["format"]) not in (FORMAT, HEAD_FORMAT):
+            raise ValueError(f"{weights} has format {version}; this version reads 1 and 2.")
+        encoder = Encoder(record["encoder"], device, record.get("revision"))
+        if version == HEAD_FORMAT:
+            del encoder.model.encoder.layer[record["layers"] :]
+        self._set_up(encoder, load(self.weights.read_bytes()), record)
+
+    @classmethod
+    def with_head(cls, encoder: Encoder, head: nn.Module) -> Self:
+        """A splitter for any language: a new head on an encoder that stays as it is."""
+        record = {"format": HEAD_FORMAT, "encoder": encoder.name, "revision": encoder.revision}
+        update = {f"head.{name}": tensor.cpu() for name, tensor in head.state_dict().items()}
+        splitter = cls.__new__(cls)
+        splitter._set_up(encoder, update, record | {"layers": len(encoder.model.encoder.layer)})
+        return splitter
+
+    def _set_up(self, encoder: Encoder, update: dict[str, Tensor], record: Record) -> None:
+        self.record, self._update = record, update
+        self.characters: bool = record["format"] == HEAD_FORMAT  # as for `units_of`
         with torch.random.fork_rng(devices=[]):  # loading should not move the caller's seed
             self.scorer, self.device = GapScorer(encoder).eval(), encoder.device
-        self._update = load(self.weights.read_bytes())
         _apply_update(self.scorer, self._update)
         self.tokens_read = 0  # by the encoder, since this splitter was made
 

@@ -91,7 +91,7 @@ def weigh_spans(
                 Visit(*span, classifier.labels[row.argmax()], float(row.max()))
                 for span, row in zip(weights, table, strict=True)
             )
-            findings = _findings(weights, table, classifier.labels, ignored)
+            findings = findings_of(weights, table, classifier.labels, ignored)
             results.append(SpanResult(tuple(text), visits, threshold, ignored, findings))
     return results
 
@@ -117,7 +117,7 @@ def likely_spans(scores: ArrayLike, temperature: float = TEMPERATURE) -> dict[Sp
     return dict(sorted(weights.items(), key=lambda item: (item[0][0] - item[0][1], item[0])))
 
 
-def _findings(
+def findings_of(
     weights: dict[Span, float],
     table: NDArray[np.float64],
     labels: Sequence[str],

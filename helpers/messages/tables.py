@@ -1,26 +1,24 @@
-"""Labelled messages from a CSV, TSV, JSON Lines or xlsx file, as people save them (notebook 13)."""
+"""The messages and labels in a user's file (notebook 13)."""
 
-import csv
-import io
-import json
 import re
 import unicodedata
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import charset_normalizer
-import pandas as pd
-
+from helpers.messages import cells
+from helpers.messages.cells import ENCODINGS as ENCODINGS
+from helpers.messages.cells import HEAD as HEAD
+from helpers.messages.cells import SEPARATORS as SEPARATORS
 from helpers.messages.limits import MAX_FILE_BYTES, check_text
 
 TEXT_NAMES, LABEL_NAMES = ("text", "message", "utterance"), ("label", "intent", "category")
-SEPARATORS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-HEAD = 100_000  # the characters of a file in which the header is looked for
+OTHER_NAMES = {"text": ("query", "sentence"), "label": ("class",)}  # if none of those is there
 _INVISIBLE = re.compile("[\0\ufeff\u200b]|_x000D_")  # the last is how xlsx writes a CR
+_SHEET_ERROR = re.compile(
+    r"#(N/[AD]|NV|NAME\?|NOM\?|¿NOMBRE\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|ERROR"
+    r"|WERT|BEZUG|ZAHL|VALEUR|¡?VALOR|¡REF)!)|Err:5\d\d"
+)
 
 Row = tuple[int, str, str]  # its number in the file, text, label
 
@@ -34,50 +32,156 @@ class Examples:
     without_text: list[int]
     without_label: list[int]
     encoding: str | None  # None for a workbook
+    warnings: list[str] = field(default_factory=list)
 
 
-class _Header(NamedTuple):
-    row: int  # from 0
-    text: int
-    label: int
-    cells: list[str]
+@dataclass
+class Table:
+    """A file's header, and the rows under it by their number. `read_table` makes it."""
 
+    names: dict[str, list[tuple[str, ...]]]  # what each wanted column may be called, best first
+    header: list[Any] = field(default_factory=list)
+    rows: dict[int, list[Any]] = field(default_factory=dict)
+    encoding: str | None = None
+    separator: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    columns: dict[str, list[str]] = field(default_factory=dict)  # "text" and "label", cleaned
 
-@dataclass(frozen=True)
-class _Wanted:
-    """The names that the two columns may have, and the header's row if the user gave it."""
+    def _keep(self, number: int, row: list[Any], wanted: dict[str, Any]) -> None:
+        self.rows[number] = row
+        for kind in self.names:
+            if isinstance(cell := wanted.get(kind), list | dict):
+                raise ValueError(f"line {number} has a list or an object where one {kind} belongs.")
+            check_text(cell := _clean(cell), f"the {kind} in row {number}")
+            self.columns[kind].append("" if _SHEET_ERROR.fullmatch(cell) else cell)
 
-    text: tuple[str, ...]
-    label: tuple[str, ...]
-    row: int | None
-
-    def columns(self, cells: Sequence[str]) -> tuple[int | None, int | None]:
-        """Where the text and the label stand among the cells of a header."""
-        names = [_name(cell) for cell in cells]
-        text, label = ([n for n, x in enumerate(names) if x in w] for w in (self.text, self.label))
-        for kind, found in ("text", text), ("label", label):
-            if text and label and len(found) > 1:
+    def _places(self, row: list[Any], every: bool = True) -> dict[str, int]:
+        """Where each wanted column stands. With `every`, only if `row` names them all."""
+        names, found = [_name(cell) for cell in row], {}
+        for kind, choices in self.names.items():
+            places = ([n for n, name in enumerate(names) if name in some] for some in choices)
+            if best := next(filter(None, places), None):
+                found[kind] = best
+            elif every:
+                return {}
+        for kind, (first, *others) in found.items():
+            if others:
                 raise ValueError(
-                    f"the {kind} could be in {' or '.join(repr(cells[n]) for n in found)}. "
+                    f"the {kind} could be in {row[first]!r} or {row[others[0]]!r}. "
                     f"Rename one, or choose with --{kind}-column."
                 )
-        return (text[0] if text else None), (label[0] if label else None)
+        return {kind: place for kind, [place] in found.items()}
 
-    def header(self, rows: Iterable[Sequence[str]]) -> _Header | None:
-        """The first row that names both columns."""
-        for number, cells in enumerate(rows):
-            if self.row in (None, number + 1):
-                text, label = self.columns(cells)
-                if text is not None and label is not None:
-                    return _Header(number, text, label, list(cells))
-        return None
+    def _header_in(self, rows: cells.Rows, at: int | None) -> int | None:
+        if at == 0:
+            return 0 if any(rows) else None
+        named = (n for n, row in enumerate(rows, 1) if at in (None, n) and self._places(row))
+        return next(named, None)
 
-    def missing(self, start: str) -> ValueError:
+    def _fill(self, rows: cells.Rows, at: int | None) -> None:
+        start, top = next(filter(any, rows), []), self._header_in(rows, at)
+        self.header = rows[top - 1] if top else [str(n + 1) for n in range(len(start))]
+        if top is None or not (places := self._places(self.header)):
+            raise self._unnamed(start, at)
+        width = len(self.header)
+        named = max(n + 1 for n, name in enumerate(self.header) if _name(name))
+        while rows and not any(map(_clean, rows[-1])):
+            rows.pop()
+        for number, row in enumerate(rows[top:], top + 1):
+            if len(row) > width and any(map(_clean, row[named:])):
+                raise ValueError(
+                    f"row {number} has more cells than the header has names. "
+                    f"A text that holds {self.separator!r} needs double quotes around it."
+                )
+            row = row[:width] + [""] * (width - len(row))
+            # Files that were joined end to end repeat their header.
+            repeat = top and all(_name(row[n]) == _name(self.header[n]) for n in places.values())
+            self._keep(number, row, {} if repeat else {kind: row[n] for kind, n in places.items()})
+
+    def _unnamed(self, start: list[Any], at: int | None = None) -> ValueError:
+        wanted = (f"a {k} column ({'/'.join(sum(some, ()))})" for k, some in self.names.items())
+        options = " and ".join(f"--{kind}-column" for kind in self.names)
         return ValueError(
-            f"{f'row {self.row} does not name' if self.row else 'no row names'} both a text column "
-            f"({'/'.join(self.text)}) and a label column ({'/'.join(self.label)}). The file starts "
-            f"with {start[:80]!r}. Add a header, or use --text-column and --label-column."
+            f"{f'row {at} does not name' if at else 'no row names'} {' and '.join(wanted)}. "
+            f"The file starts with {', '.join(map(str, start))[:80]!r}. Name the columns with "
+            f"{options}, or use --no-header if it has no header."
         )
+
+    def _from_workbook(self, content: bytes, at: int | None, sheet: str | None) -> None:
+        sheets = cells.workbook(content)
+        if sheet is not None and sheet not in sheets:
+            raise ValueError(f"it has no sheet {sheet!r}, only {list(sheets)}.")
+        names = [sheet] if sheet is not None else list(sheets)
+        fitting = [name for name in names if self._header_in(sheets[name], at) is not None]
+        if fitting[1:]:
+            raise ValueError(f"the sheets {fitting} all hold messages. Choose with --sheet.")
+        self._fill(sheets[(fitting or names)[0]], at)
+
+    def _from_json(self, text: str) -> None:
+        records = cells.json_records(text)
+        self.header = list({key: 0 for record in records.values() for key in record})
+        found: set[str] = set()
+        for number, record in records.items():
+            values = [str(v).lower() if isinstance(v, bool) else v for v in record.values()]
+            found.update(places := self._places(list(record), every=False))
+            row = [record.get(key) for key in self.header]
+            self._keep(number, row, {kind: values[n] for kind, n in places.items()})
+        if found != set(self.names):
+            raise self._unnamed(self.header)
+
+    def _from_delimited(self, text: str, at: int | None) -> None:
+        is_header = None if at == 0 else lambda row: bool(self._places(row))
+        self.separator = sign = cells.separator_of(text, is_header)
+        parsed = dict(enumerate(cells.delimited(text, sign), 1))
+        rows = [row for row, _ in parsed.values()]
+        top = self._header_in(rows, at) or 0
+        long = {n: lines for n, (_, lines) in parsed.items() if lines[1:] and n > top}
+        for number, lines in long.items():
+            if not cells.quotes_close(lines, sign):
+                raise ValueError(f"a quote in row {number} is left open, or is not doubled.")
+        self._fill(rows, at)
+        columns = list(self._places(self.header).values())
+        width = max(columns) + 1 if columns[1:] else max(len(self.header), 2)
+        for number, lines in long.items():
+            if cells.look_like_rows(lines, sign, columns, width):
+                # Two stray quotes make a valid cell. Two lines with a comma may well be one text.
+                if lines[2:] or sign == "\t":
+                    raise ValueError(f"a quote in row {number} is left open, and swallows rows.")
+                self.warnings.append(f"Row {number} has two lines. Is a quote left open there?")
+
+
+def read_table(
+    path: str | Path,
+    columns: dict[str, str | None],
+    encoding: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """Read a file with a "text" column, and perhaps a "label". `columns` may give their names."""
+    path = Path(path).expanduser()
+    content, kind, table = _content(path), path.suffix.lower(), Table({})
+    given = [_name(name) for name in columns.values() if name]
+    for number, (column, name) in enumerate(columns.items(), 1):
+        usual = [TEXT_NAMES if column == "text" else LABEL_NAMES, OTHER_NAMES[column]]
+        usual = [("1", "2")[number - 1 :][:1], ("1", "2")] if header_row == 0 else usual
+        free = [tuple(name for name in some if name not in given) for some in usual]
+        table.names[column], table.columns[column] = [(_name(name),)] if name else free, []
+    try:
+        if len(set(given)) < len(given):
+            raise ValueError("the text and the label cannot be the same column.")
+        if kind in (".xlsx", ".xlsm"):
+            table._from_workbook(content, header_row, sheet)
+        else:
+            text, table.encoding = cells.decoded(content, encoding)
+            if table.encoding == "cp1252" and not encoding:
+                table.warnings.append(_guessed(text))
+            if kind in (".jsonl", ".ndjson", ".json"):
+                table._from_json(text)
+            else:
+                table._from_delimited(text, header_row)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+    return table
 
 
 def read_examples(
@@ -88,30 +192,24 @@ def read_examples(
     header_row: int | None = None,
     sheet: str | None = None,
 ) -> Examples:
-    """Read a file. Rows count from 1, as in a spreadsheet; labels stay as they were typed."""
-    path = Path(path).expanduser()
-    content, kind = _content(path), path.suffix.lower()
-    text, label = (_name(name) if name else None for name in (text_column, label_column))
-    wanted = _Wanted(
-        (text,) if text else tuple(name for name in TEXT_NAMES if name != label),
-        (label,) if label else tuple(name for name in LABEL_NAMES if name != text),
-        header_row,
-    )
-    try:
-        if text and text == label:
-            raise ValueError("the text and the label cannot be the same column.")
-        if kind in (".xlsx", ".xlsm"):
-            return _examples(_workbook_rows(content, wanted, sheet), None)
-        decoded, encoding = _decode(content, encoding)
-        read = _json_rows if kind in (".jsonl", ".ndjson", ".json") else _delimited_rows
-        return _examples(read(decoded, wanted), encoding)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+    """Read labelled messages. Rows count from 1, and `header_row=0` means that there is none."""
+    columns = {"text": text_column, "label": label_column}
+    table = read_table(path, columns, encoding, header_row, sheet)
+    examples = Examples([], [], [], [], table.encoding, table.warnings)
+    for number, text, label in zip(table.rows, *table.columns.values(), strict=True):
+        if text and label:
+            examples.texts.append(text)
+            examples.labels.append(label)
+        elif text or label:
+            (examples.without_label if text else examples.without_text).append(number)
+    if not examples.texts:
+        raise ValueError(f"{path}: no row has both a text and a label.")
+    return examples
 
 
 def _content(path: Path) -> bytes:
     if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".zip", ".gz"):
-        raise ValueError(f"{path}: save it as CSV, TSV, JSON Lines or xlsx first.")
+        raise ValueError(f"{path}: save it as CSV, TSV, JSON or xlsx first.")
     with path.open("rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
@@ -121,160 +219,18 @@ def _content(path: Path) -> bytes:
     return content
 
 
-def _decode(content: bytes, encoding: str | None) -> tuple[str, str]:
-    if encoding:
-        try:
-            return content.decode(encoding).removeprefix("\ufeff"), encoding
-        except (LookupError, UnicodeError) as error:
-            raise ValueError(f"cannot read it with --encoding {encoding}: {error}") from error
-    # Not preemptive: a message that mentions "charset=..." says nothing about its file.
-    matches = charset_normalizer.from_bytes(
-        content, threshold=0.5, cp_isolation=ENCODINGS, preemptive_behaviour=False
+def _guessed(text: str) -> str:
+    words = dict.fromkeys(word[:30] for word in re.split(r"[\s,;|]", text) if not word.isascii())
+    return (
+        f"The file is not UTF-8, and was read as Windows-1252: {', '.join(list(words)[:6])}. "
+        "If these words look wrong, name its --encoding, such as cp1250."
     )
-    # In a short file, the library would rank "20â‚¬" above "20€".
-    best = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
-    if best is None:
-        raise ValueError("it is not UTF-8, UTF-16 or Windows-1252 text. Name its --encoding.")
-    return str(best).removeprefix("\ufeff"), best.encoding
 
 
-def _delimited_rows(content: str, wanted: _Wanted) -> list[Row]:
-    content = io.StringIO(content, newline=None).read()  # every kind of line end becomes "\n"
-    headers = {
-        separator: header
-        for separator in SEPARATORS
-        if (
-            header := wanted.header(
-                csv.reader(io.StringIO(content[:HEAD]), delimiter=separator, skipinitialspace=True)
-            )
-        )
-    }
-    if not headers:
-        raise wanted.missing(content.strip().partition("\n")[0])
-    separator, header = min(headers.items(), key=lambda item: item[1].row)
-    try:
-        table = pd.read_csv(
-            io.StringIO(content.replace("\0", "")),  # pandas would end a cell at a NUL
-            sep=separator,
-            skiprows=header.row,
-            names=range(len(header.cells) + 8),  # room for stray separators at the end of a row
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except pd.errors.ParserError as error:
-        cause = str(error).strip().rpartition("error: ")[2]
-        raise ValueError(f"a quote is left open, or a row has too many cells ({cause}).") from error
-    named = max(n for n, cell in enumerate(header.cells) if cell.strip()) + 1
-    for number, *extra in table.iloc[:, named:].itertuples():
-        if "".join(extra).strip():
-            raise ValueError(
-                f"row {header.row + number + 1} has more cells than the header has names. "
-                f"A text that holds {separator!r} needs double quotes around it."
-            )
-    rows = _under_header(table, header)
-    _check_quotes(rows, header, separator)
-    return rows
-
-
-def _check_quotes(rows: list[Row], header: _Header, separator: str) -> None:
-    """A lone opening quote swallows whole rows up to the next quote, and no parser can tell.
-
-    Its sign is a known label inside a text, just where the label's column would be.
-    """
-    labels = {label.strip() for _, _, label in rows} - {""}
-    after = header.label > header.text
-    line, column = (0, header.label - header.text) if after else (1, header.label)
-    for number, text, _ in rows:
-        if "\n" in text:
-            cells = text.split("\n")[line].split(separator)
-            if len(cells) > max(column, 1) and cells[column].strip() in labels:
-                raise ValueError(f"a quote in row {number} is left open, and swallows other rows.")
-
-
-def _workbook_rows(content: bytes, wanted: _Wanted, sheet: str | None) -> list[Row]:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read
-            sheets = pd.read_excel(
-                io.BytesIO(content),
-                None,
-                header=None,
-                dtype=str,
-                na_filter=False,
-                engine="openpyxl",
-            )
-    except Exception as error:  # openpyxl has no one class for a damaged file
-        raise ValueError(f"it is not an xlsx workbook, or is damaged ({error}).") from error
-    if sheet is not None and sheet not in sheets:
-        raise ValueError(f"it has no sheet {sheet!r}, only {list(sheets)}.")
-    tables = {name: t.fillna("") for name, t in sheets.items() if sheet in (None, name)}
-    headers = {name: h for name, t in tables.items() if (h := wanted.header(t.to_numpy()))}
-    if not headers:
-        starts = (cell for table in tables.values() for cell in table.head(1).to_numpy().flat)
-        raise wanted.missing(", ".join(starts))
-    if len(headers) > 1:
-        raise ValueError(f"the sheets {list(headers)} all hold messages. Choose with --sheet.")
-    [(name, header)] = headers.items()
-    return _under_header(tables[name].iloc[header.row :], header)
-
-
-def _under_header(table: pd.DataFrame, header: _Header) -> list[Row]:
-    """The rows of a table that starts with its header. Files joined end to end repeat it."""
-    cells = table.iloc[:, [header.text, header.label]].itertuples(index=False)
-    names = [_name(header.cells[n]) for n in (header.text, header.label)]
-    return [
-        (number, text, label)
-        for number, (text, label) in enumerate(cells, header.row + 1)
-        if _name(label) != names[1] or _name(text) != names[0]
-    ]
-
-
-def _json_rows(content: str, wanted: _Wanted) -> Iterator[Row]:
-    named = False
-    for number, line in enumerate(io.StringIO(content, newline=None), 1):
-        if not line.strip():
-            continue
-        try:  # numbers stay as written, where pandas would turn the label 7 into 7.0
-            record = json.loads(line, parse_int=str, parse_float=str, parse_constant=lambda _: None)
-        except ValueError:
-            record = None
-        if not isinstance(record, dict):
-            raise ValueError(f"line {number} is not one JSON object, as JSON Lines needs.")
-        values, columns = list(record.values()), wanted.columns(list(record))
-        named |= None not in columns
-        text, label = (_json_cell(None if n is None else values[n], number) for n in columns)
-        yield number, text, label
-    if not named:
-        raise wanted.missing(content.strip().partition("\n")[0])
-
-
-def _json_cell(value: Any, number: int) -> str:
-    if isinstance(value, list | dict):
-        raise ValueError(f"line {number} has a list or an object where one text or label belongs.")
-    return json.dumps(value) if isinstance(value, bool) else value or ""
-
-
-def _examples(rows: Iterable[Row], encoding: str | None) -> Examples:
-    examples = Examples([], [], [], [], encoding)
-    for number, *cells in rows:
-        text, label = map(_clean, cells)
-        check_text(text, f"the text in row {number}")
-        check_text(label, f"the label in row {number}")
-        if text and label:
-            examples.texts.append(text)
-            examples.labels.append(label)
-        elif text or label:
-            (examples.without_label if text else examples.without_text).append(number)
-    if not examples.texts:
-        raise ValueError("no row has both a text and a label.")
-    return examples
-
-
-def _clean(cell: str) -> str:
-    visible = _INVISIBLE.sub("", cell)
+def _clean(cell: Any) -> str:
+    visible = _INVISIBLE.sub("", "" if cell is None else str(cell))
     return unicodedata.normalize("NFC", " ".join(visible.split()))
 
 
-def _name(cell: str) -> str:
+def _name(cell: Any) -> str:
     return _clean(cell).casefold()

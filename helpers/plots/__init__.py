@@ -31,7 +31,10 @@ NUMBERS: WeakKeyDictionary[Figure, pd.DataFrame] = WeakKeyDictionary()  # for a 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PINK, SKY, GREY = "#CC79A7", "#56B4E9", "#555555"
-INDIGO = "#332288"  # from Paul Tol's palette: there are more methods than those colours
+INDIGO, WINE = (
+    "#332288",
+    "#882255",
+)  # from Paul Tol's palette: there are more methods than those colours
 
 # One colour for each part of BERT, in every diagram.
 PARTS = {

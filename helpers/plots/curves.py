@@ -13,7 +13,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from helpers.evaluation import THRESHOLDS
-from helpers.plots import BLUE, GREEN, GREY, INDIGO, NUMBERS, ORANGE, PINK, RED, SKY
+from helpers.plots import BLUE, GREEN, GREY, INDIGO, NUMBERS, ORANGE, PINK, RED, SKY, WINE
 
 # Name, colour and marker of each method. Punkt's hollow squares let the plain curve show through.
 METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -26,6 +26,7 @@ METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "tfidf": ("TF-IDF", "black", {"marker": "+", "mec": "black"}),
     "one pass": ("one-pass search", RED, {"marker": "P"}),
     "spans": ("span search", INDIGO, {"marker": "o", "mfc": "none", "mec": INDIGO, "ls": "--"}),
+    "readings": ("readings", WINE, {"marker": "s", "mfc": "none", "mec": WINE, "ls": "--"}),
 }
 FIGURES = {
     "precision": "09_fig5_3_precision",

@@ -1,0 +1,259 @@
+"""Judge each message by its most fitting readings: whole, in part, or without its remarks.
+
+Notebook 12 explains it.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from helpers.bfs import Span, Visit
+from helpers.contracts import Splitter, check_threshold, scores_of
+from helpers.messages.limits import check_texts
+from helpers.messages.spans import TEXTS_AT_ONCE, SpanResult, findings_of, likely_spans
+from helpers.messages.units import as_written, denials, units_of
+from helpers.words import listed
+
+# What each sign adds to a reading's score. Chosen on validation messages: docs/results.md.
+LENGTH, FAMILIARITY, SURENESS, CHATTINESS, DENIED = 5.0, 12.0, 6.0, -32.0, -12.0
+UNCUT = 2.0  # the weight of the whole text, with or without its remarks
+LONGEST = 150  # words; the encoder reads little more
+DOUBT = 0.2  # the share of its probability that a denied request keeps
+LISTED = 0.25  # the probability from which an intent is listed
+SLACK = 0.3  # a part of the best reading that is so much less familiar is no intent of its own
+
+Parts = tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Reading(Visit):
+    """The best guess for some parts of a text, read as one. `start` and `end` enclose them."""
+
+    parts: Parts = ()
+    share: float = 0.0  # of the answer; the shares of a text's readings add up to 1
+
+
+@dataclass(frozen=True, repr=False)
+class Judgement(SpanResult):
+    """Its visits are the readings, the whole text first. Its words are those of `units_of`."""
+
+    best: Visit | None = None
+    glued: frozenset[int] = frozenset()
+
+    @property
+    def answer(self) -> Visit | None:
+        return self.best
+
+    def text_of(self, visit: Visit) -> str:
+        parts = visit.parts if isinstance(visit, Reading) else [(visit.start, visit.end)]
+        return as_written(self.words, self.glued, parts)
+
+    def intents(self, listed: float | None = None) -> list[Self]:
+        bar = min(LISTED, self.threshold) if listed is None else listed
+        found = super().intents(bar)
+        if (
+            self.accepted
+            and listed is None
+            and self.label not in {o.findings[0].label for o in found}
+        ):
+            return [self]  # what is accepted is always listed
+        return [replace(one, best=one.findings[0]) for one in found]
+
+
+class Seen(NamedTuple):
+    """What the models say about one reading."""
+
+    classes: NDArray[np.float64]  # the probability of each class, given that it is not filler
+    filler: float
+    sureness: float  # the probability of the best class that is not filler
+    familiarity: float
+    chattiness: float
+    on_topic: float
+    denial_is_request: bool
+
+
+@dataclass
+class Message:
+    """A text, and the ways to read it."""
+
+    units: list[str]
+    glued: frozenset[int]
+    spans: dict[Span, float]
+    pieces: list[Span]  # between the seams that are more likely than not
+    denied: list[Span]
+
+    def text(self, *parts: Span) -> str:
+        return as_written(self.units, self.glued, parts)
+
+
+def judge(
+    texts: Iterable[str],
+    look: Callable[[list[str]], list[Seen]],
+    labels: list[str],
+    splitter: Splitter | None,
+    threshold: float = 0.5,
+    ignore: frozenset[str] = frozenset(),
+) -> list[Judgement]:
+    """One answer for each text. With no splitter, the whole text is the only reading."""
+    check_threshold(threshold)
+    check_texts(texts := listed(texts, "texts"))
+    results: list[Judgement] = []
+    seen: dict[str, Seen] = {}
+
+    def look_at(wanted: Iterable[str]) -> None:
+        if new := [text for text in dict.fromkeys(wanted) if text not in seen]:
+            seen.update(zip(new, look(new), strict=True))
+
+    for first in range(0, len(texts), TEXTS_AT_ONCE):
+        seen.clear()
+        messages = _messages(texts[first : first + TEXTS_AT_ONCE], splitter)
+        look_at(m.text(s) for m in messages for s in [(0, len(m.units)), *m.spans, *m.denied])
+        for m in messages:
+            m.denied = [span for span in m.denied if not seen[m.text(span)].denial_is_request]
+        readings = [_readings(m, seen) for m in messages]
+        look_at(m.text(*r) for m, some in zip(messages, readings, strict=True) for r in some)
+        for m, weights in zip(messages, readings, strict=True):
+            best, visits = _decide(m, weights, seen, labels)
+            findings = _intents(m, best, seen, labels)
+            best = _narrowed(m, best, visits, seen)
+            results.append(
+                Judgement(tuple(m.units), visits, threshold, ignore, findings, best, m.glued)
+            )
+    return results
+
+
+def _messages(texts: list[str], splitter: Splitter | None) -> list[Message]:
+    if splitter is None:
+        wholes = [(words := text.split(), (0, len(words))) for text in texts]
+        return [Message(words, frozenset(), {span: 1.0}, [span], []) for words, span in wholes]
+    cut = [units_of(text, getattr(splitter, "characters", False)) for text in texts]
+    messages, scored = [], scores_of(splitter, [" ".join(units) for units, _ in cut])
+    for (units, glued), scores in zip(cut, scored, strict=True):
+        scores = np.array(scores)
+        denied = denials(units, set(np.flatnonzero(scores < 0) + 1))
+        edges = [edge - 1 for span in denied for edge in span if 0 < edge < len(units)]
+        scores[edges] = np.minimum(scores[edges], -3)  # a denial is a piece of its own
+        pieces = list(pairwise([0, *(np.flatnonzero(scores < 0) + 1).tolist(), len(units)]))
+        spans = dict.fromkeys(pieces, 0.02) | likely_spans(scores)
+        messages.append(Message(units, glued, spans, pieces, denied))
+    return messages
+
+
+def _readings(message: Message, seen: dict[str, Seen]) -> dict[Parts, float]:
+    """The whole text, each likely span, and the text without its remarks; with their weights."""
+    whole: Parts = ((0, len(message.units)),)
+    denied = _mask(message)
+    meant = [(start, end) for start, end in message.pieces if not denied[start:end].any()]
+    kept = [span for span in meant if seen[message.text(span)].filler < 0.5]
+    spans: dict[Parts, float] = {(span,): weight for span, weight in message.spans.items()}
+    sure = dict.fromkeys(filter(None, [whole, _merged(meant), _merged(kept)]), UNCUT)
+    return sure | spans | sure
+
+
+def _mask(message: Message) -> NDArray[np.bool_]:
+    denied = np.zeros(len(message.units), dtype=bool)
+    for start, end in message.denied:
+        denied[start:end] = True
+    return denied
+
+
+def _merged(spans: list[Span]) -> Parts:
+    starts, ends = {start for start, _ in spans}, {end for _, end in spans}
+    return tuple(zip(sorted(starts - ends), sorted(ends - starts), strict=True))
+
+
+def score(weight: float, words: float, seen: Seen, denied: bool = False) -> float:
+    """How well a reading fits: it is a natural piece, long, familiar, clear, and no remark.
+
+    `words` counts each word by the probability that its piece is not filler.
+    """
+    return (
+        np.log(weight)
+        + LENGTH * np.log(min(1 + words, LONGEST))
+        + FAMILIARITY * np.log(max(seen.familiarity, 0.02))
+        + SURENESS * np.log(seen.sureness)
+        + CHATTINESS * seen.chattiness
+        + DENIED * denied
+    )
+
+
+def _hedged(probabilities: NDArray[np.float64], seen: Seen) -> NDArray[np.float64]:
+    """Nearer to a half, the less familiar the text is: that ranks equally sure answers."""
+    excess = (probabilities - 0.5).clip(0)
+    return probabilities - excess * (1 - np.clip(seen.familiarity, 0, 1) ** 0.5)
+
+
+def _decide(
+    message: Message, weights: dict[Parts, float], seen: dict[str, Seen], labels: list[str]
+) -> tuple[Reading, tuple[Reading, ...]]:
+    """The answer, and every reading."""
+    mask, looks, scores, trusted = _mask(message), [], [], []
+    asked = [1 - seen[message.text(piece)].filler for piece in message.pieces]
+    words = np.repeat(asked, [end - start for start, end in message.pieces])
+    for parts, weight in weights.items():
+        looks.append(look := seen[message.text(*parts)])
+        denied = any(mask[start:end].any() for start, end in parts)
+        scores.append(score(weight, sum(words[a:b].sum() for a, b in parts), look, denied))
+        trusted.append(_hedged(look.classes * look.on_topic * (DOUBT if denied else 1), look))
+    shares, table = softmax(scores), np.array(trusted)  # (readings, labels)
+    label = int((shares @ np.array([look.classes for look in looks])).argmax())
+    visits = tuple(
+        Reading(p[0][0], p[-1][1], labels[row.argmax()], float(row.max()), p, float(share))
+        for p, row, share in zip(weights, table, shares, strict=True)
+    )
+    chief = visits[(shares * table[:, label]).argmax()]
+    best = replace(
+        chief, label=labels[label], probability=min(1.0, float(shares @ table[:, label]))
+    )
+    return best, visits
+
+
+def _narrowed(
+    message: Message, best: Reading, readings: Iterable[Reading], seen: dict[str, Seen]
+) -> Reading:
+    """The same answer, on a shorter natural piece if one gives it as surely and is as familiar."""
+    least = seen[message.text(*best.parts)].familiarity - 0.1
+    alike = [
+        r
+        for r in readings
+        if (r.label == best.label and r.probability >= 0.9 * best.probability)
+        and message.spans.get(r.parts[0], 1) >= 0.25
+        and seen[message.text(*r.parts)].familiarity >= least
+    ]
+    own = min([best, *alike], key=lambda r: sum(end - start for start, end in r.parts))
+    return replace(own, probability=best.probability)
+
+
+def _intents(
+    message: Message, best: Reading, seen: dict[str, Seen], labels: list[str]
+) -> tuple[Visit, ...]:
+    """The span search's findings, but for those that the best reading explains. Surest first."""
+    denied, chief, weights, table = _mask(message), seen[message.text(*best.parts)], {}, []
+    for (start, end), weight in message.spans.items():
+        look = seen[message.text((start, end))]
+        weights[start, end] = weight * (end - start) ** 0.3 * (look.sureness + look.filler) ** 2
+        # Beside a request that is on topic, another is more likely to be so.
+        on_topic = np.sqrt(look.on_topic * max(look.on_topic, chief.on_topic))
+        asked = (1 - look.filler) * on_topic * (DOUBT if denied[start:end].any() else 1)
+        table.append(np.append(row := _hedged(look.classes * asked, look), 1 - row.sum()))
+    found = findings_of(weights, np.array(table), [*labels, ""], frozenset([""]))
+
+    def inside(finding: Visit) -> bool:
+        return any(start < finding.end and finding.start < end for start, end in best.parts)
+
+    least = chief.familiarity - SLACK
+    kept = {
+        f.label: f
+        for f in found
+        if not inside(f) or seen[message.text((f.start, f.end))].familiarity >= least
+    }
+    if (same := kept.get(best.label)) and same.probability >= LISTED:
+        kept[best.label] = replace(same, probability=max(same.probability, best.probability))
+    elif best.probability >= 0.5 or not any(map(inside, kept.values())):
+        kept = {label: f for label, f in kept.items() if not inside(f)} | {best.label: best}
+    return tuple(sorted(kept.values(), key=lambda finding: -finding.probability))

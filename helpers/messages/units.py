@@ -1,0 +1,81 @@
+"""Where a real message can be cut, and which of its words deny a request (notebook 12)."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate, islice, pairwise
+
+from helpers.bfs import Span
+from helpers.messages.limits import MAX_WORDS
+
+_MARKS = ".,:;?!…。，、：；？！،؟।"
+_CLOSERS = "\"'”’»)\\]）」』"
+# Chinese, Japanese, Thai, Lao, Burmese and Khmer are written without spaces.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_AFTER_MARK = (
+    rf"(?!(?<=\d)[.,:]\d|(?<=\b[A-Za-z])\.[A-Za-z]\b|\.(?:com|org|net|pdf|jpe?g|png)\b)"
+    rf"[{_MARKS}][{_CLOSERS}]?(?=[\w¿¡“„«(（「])"  # but not in 2.5, e.g. or shop.com
+)
+_GAPS = {
+    False: re.compile(_AFTER_MARK),
+    True: re.compile(rf"{_AFTER_MARK}|[{UNSPACED}](?=\w)|\w(?=[{UNSPACED}])"),
+}
+_ADDRESS = re.compile(r"@|://|www\.")
+
+_NOT = r"(?:\b(?:do|does|did|am|is|are|was|were|'m|'re|'s)(?: not|n'?t)|\bim not)"
+_DENIAL = re.compile(
+    rf"{_NOT}(?: really| even| actually| at all)? (?:want|need|require|care|mean|matter|ask(?:ing)?"
+    r"|interested|looking for|after|talking about|here (?:for|about|to)|(?:a question )?about"
+    r"|(?:worried|bothered|concerned) about|(?:writing|calling) (?:about|for|to))\b"
+    r"|\bno (?:need|interest) (?:for|to|in)\b|\bno \w+ (?:needed|necessary|required|thanks)\b"
+    r"|\b(?:never mind|forget(?: about)?) (?:the|my|any)\b|^not (?:interested|asking|looking for)\b"
+    r"|(?<=, )not (?:about|for|the|an?|my|your)\b"
+)
+_ENDED = re.compile(r"\b(?:any ?more|any longer)\b")  # "I don't want it any more" asks for an end
+_TURNS = {"but", "just", "only", "so", "instead", "rather", "i", "because"}
+
+
+def units_of(text: str, characters: bool = False) -> tuple[list[str], frozenset[int]]:
+    """The words, cut again after punctuation; and the positions of those with no space before.
+
+    With `characters`, each character of a script that has no spaces is a unit.
+    """
+    for gaps in _GAPS[characters], _GAPS[False]:
+        units: list[str] = []
+        glued: set[int] = set()
+        for word in text.split():
+            inner = () if _ADDRESS.search(word) and word.isascii() else gaps.finditer(word)
+            ends = [0, *(gap.end() for gap in islice(inner, MAX_WORDS)), len(word)]
+            glued.update(range(len(units) + 1, len(units) + len(ends) - 1))
+            units += [word[start:end] for start, end in pairwise(ends)]
+            if len(units) > MAX_WORDS:
+                break
+        else:
+            return units, frozenset(glued)
+    return text.split(), frozenset()
+
+
+def as_written(units: Sequence[str], glued: Collection[int], spans: Iterable[Span]) -> str:
+    """The units of each span with the spaces that they had, and one space between the spans."""
+    return " ".join(
+        "".join(units[n] if n in glued or n == start else f" {units[n]}" for n in range(start, end))
+        for start, end in spans
+    )
+
+
+def denials(units: Sequence[str], seams: Collection[int] = ()) -> list[Span]:
+    """The English clauses that say what is not wanted. Marks, "but" and `seams` end a clause."""
+    plain = [unit.lower().replace("’", "'") for unit in units]
+    if not (matches := list(_DENIAL.finditer(" ".join(plain)))):
+        return []
+    starts = list(accumulate((len(unit) + 1 for unit in plain), initial=0))
+    inner = (
+        n
+        for n in range(1, len(units))
+        if n in seams or plain[n] in _TURNS or plain[n - 1].rstrip("\"')")[-1:] in f"{_MARKS}-–—"
+    )
+    edges, found = [0, *inner, len(units)], set()
+    for match in matches:
+        first, last = (bisect_right(starts, at) - 1 for at in (match.start(), match.end() - 1))
+        found.add((edges[bisect_right(edges, first) - 1], edges[bisect_right(edges, last)]))
+    return sorted((a, b) for a, b in found if not _ENDED.search(" ".join(plain[a:b])))
