@@ -13,6 +13,7 @@ from helpers.messages.units import units_of
 from helpers.progress import progress
 
 LAYERS, MESSAGES, EPOCHS, BATCH = 5, 1500, 12, 256
+EAGERNESS = 2.0  # added to every logit: new rows show their seams less plainly than these
 
 
 def fit_seams(texts: Sequence[str], name: str, seed: int = 0) -> OnePassSplitter:
@@ -52,4 +53,5 @@ def fit_seams(texts: Sequence[str], name: str, seed: int = 0) -> OnePassSplitter
                     optimizer.zero_grad()
                     binary_cross_entropy_with_logits(logits, truth[some], weights[some]).backward()
                     optimizer.step()
+    head.state_dict()["2.bias"].add_(EAGERNESS)
     return OnePassSplitter.with_head(encoder, head)
