@@ -10,7 +10,7 @@ NOTEBOOKS ?=
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 OVERLAYS := build/transformers5/ready build/ipywidgets7/ready
 
-.PHONY: review run test check lint lab data figures verify results model benchmark stamp colab lock
+.PHONY: review run test check lint lab data figures verify results model benchmark stamp colab lock assignments grade
 
 run: $(READY)  ## execute the notebooks, and rewrite their outputs and figures
 	$(if $(SCALE),HELPERS_SCALE=$(SCALE)) $(if $(FORMAT),HELPERS_FORMAT=$(FORMAT)) $(BIN)/python notebooks/execute.py $(NOTEBOOKS)
@@ -52,6 +52,12 @@ benchmark: $(READY)  ## speed and memory; wants idle cores
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/one_pass.py
 	$(BIN)/python benchmarks/command_line.py
+
+assignments: $(READY)  ## write the students' edition to build/assignments
+	$(BIN)/python notebooks/assignments/hand_out.py build/assignments
+
+grade: $(READY)  ## grade a folder of notebooks into its grades.csv: make grade SUBMISSIONS=folder
+	$(BIN)/python notebooks/assignments/grade.py "$(or $(SUBMISSIONS),$(error Name the folder: make grade SUBMISSIONS=folder))"
 
 review: $(READY)  ## let git show and merge notebooks cell by cell, in this clone
 	git config diff.jupyternotebook.command '"$(CURDIR)/$(BIN)/git-nbdiffdriver" diff'

@@ -21,6 +21,8 @@ REVISIONS = {
     "distilbert/distilbert-base-uncased-finetuned-sst-2-english": (
         "714eb0fa89d2f80546fda750413ed43d93601a13"
     ),
+    "albert/albert-base-v2": "8e2f239c5f8a2c0f253781ca60135db913e5c80c",
+    "answerdotai/ModernBERT-base": "8949b909ec900327062f0ebf497f51aef5e6f0c8",
     "dslim/bert-base-NER": "d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc",
 }
 PATIENCE = 10  # seconds for the hub's first answer

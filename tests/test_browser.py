@@ -1,4 +1,4 @@
-"""The live views respond in JupyterLab, in a real Chromium."""
+"""In JupyterLab, in a real Chromium: the live views respond, and a small window is enough."""
 
 import os
 import secrets
@@ -59,6 +59,19 @@ def lab(tmp_path_factory):
         assert not page.locator("[data-mime-type*='stderr']:has-text('Traceback')").count()
         return page.locator(".widget-vbox:visible")
 
+    def open_saved(path):
+        """The notebook as committed, with every cell drawn, beside the open file browser."""
+        shutil.copy(path, folder / f"saved_{path.name}")
+        page = browser.new_page(viewport={"width": 1000, "height": 900})
+        page.goto(f"http://127.0.0.1:{port}/lab/tree/saved_{path.name}?token={token}&reset")
+        cells = len(nbformat.read(path, as_version=4).cells)
+        expect(page.locator(".jp-Notebook:visible .jp-Cell .jp-InputArea")).to_have_count(cells)
+        return page
+
+    settings = folder / "JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/notebook-extension"
+    settings.mkdir(parents=True, exist_ok=True)
+    (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
+    open_view.saved = open_saved
     try:
         while not any(folder.glob("JUPYTER_RUNTIME_DIR/jpserver-*.json")) or not listening(port):
             assert server.poll() is None, "JupyterLab did not start"
@@ -105,9 +118,36 @@ def test_the_search_tree_follows_the_message_and_the_threshold(lab):
     expect(status).to_contain_text("Type a message")
 
 
+def test_the_first_notebook_takes_a_message_of_ones_own(lab):
+    view = lab("00_start_here.ipynb")
+    assert redraws(view, view.get_by_label("Message"), f"{AWKWARD} for a skylight")
+    enter(view.get_by_label("Message"), " ")
+    expect(view.locator(".widget-html-content")).to_contain_text("Type a message")
+
+
 def test_the_attention_lines_follow_the_layer_the_head_and_the_text(lab):
     view = lab("03_attention.ipynb")
     layer, head = (view.locator(".widget-readout").nth(n) for n in range(2))
     assert redraws(view, layer, "5")
     assert redraws(view, head, "7")
     assert redraws(view, view.get_by_label("text"), f"{AWKWARD} for each of the twelve windows?")
+
+
+TOO_WIDE = """() => [...document.querySelectorAll('.jp-RenderedHTMLCommon, .jp-RenderedText')]
+    .filter(output => output.offsetParent)
+    .flatMap(output => [...output.querySelectorAll('table, mjx-math, img')]
+        .map(part => [part.getBoundingClientRect().right - output.getBoundingClientRect().right, part]))
+    .filter(([excess]) => excess > 2)
+    .map(([excess, part]) => `${Math.round(excess)} px: ${part.tagName} ${part.innerText.slice(0, 70)}`)
+"""
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_every_table_and_formula_fits_a_window_of_1000_pixels(lab, path):
+    page = lab.saved(path)
+    page.wait_for_function(
+        "![...document.querySelectorAll('.jp-RenderedMarkdown')].some(x => x.innerText.includes('$$'))"
+    )
+    too_wide = page.evaluate(TOO_WIDE)
+    page.close()
+    assert not too_wide

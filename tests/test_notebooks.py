@@ -1,4 +1,4 @@
-"""Every notebook runs with its exercises blank; each solution passes, and a wrong answer fails."""
+"""Every notebook runs with its exercises blank; right answers pass, and typical wrong ones fail."""
 
 import re
 import tomllib
@@ -11,7 +11,7 @@ from nbformat.v4 import new_code_cell
 
 from helpers.settings import ROOT
 
-WRONG_ANSWERS = Path(__file__).with_name("wrong_answers")
+ANSWERS = Path(__file__).with_name("answers")  # for each exercise: wrong ones, and another right
 each_notebook = pytest.mark.parametrize(
     "path", sorted(FOLDER.glob("*.ipynb")), ids=lambda path: path.stem
 )
@@ -39,12 +39,14 @@ def printed(cell):
 def test_runs_and_checks_its_exercises(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     checks = tagged(notebook, "check")
-    wrong = tomllib.loads((WRONG_ANSWERS / f"{path.stem}.toml").read_text("utf-8"))["answers"]
-    expected = [(check, "Not started") for check in checks]
-    for check, solution, mistake in zip(checks, solutions(notebook), wrong, strict=True):
-        for answer, verdict in (mistake, "Not yet: "), (solution, "Correct."):
+    answers = tomllib.loads((ANSWERS / f"{path.stem}.toml").read_text("utf-8"))["exercise"]
+    expected = [(check, "Not started", "") for check in checks]
+    for check, solution, given in zip(checks, solutions(notebook), answers, strict=True):
+        assert len(given["wrong"]) >= 2
+        for answer in *given["wrong"], given["right"], solution:
             notebook.cells += [new_code_cell(answer), new_code_cell(check.source)]
-            expected.append((notebook.cells[-1], verdict))
+            verdict = "Not yet: " if answer in given["wrong"] else "Correct."
+            expected.append((notebook.cells[-1], verdict, answer))
 
     empty_cache = tmp_path / "corpora"
     execute(
@@ -55,13 +57,14 @@ def test_runs_and_checks_its_exercises(path, tmp_path):
         HELPERS_RUNS=str(tmp_path / "runs"),
     )
 
-    for cell, verdict in expected:
+    for cell, verdict, answer in expected:
         last_line = printed(cell).strip().splitlines()[-1]
-        assert last_line.startswith(verdict), (cell.source, printed(cell))
+        assert last_line.startswith(verdict), (answer, printed(cell))
         assert not re.match(r"Not yet: \w+Error", last_line), "the check must name the mistake"
     assert not empty_cache.exists(), "quick scale downloads no corpus"
     drawn = {figure.name for figure in tmp_path.glob("*.png")}
-    assert drawn == {figure.name for figure in (ROOT / "figures").glob(f"{path.stem[:2]}_*.png")}
+    number = path.stem.partition("_")[0]
+    assert drawn == {figure.name for figure in (ROOT / "figures").glob(f"{number}_*.png")}
 
 
 @each_notebook

@@ -24,6 +24,19 @@ def savefig(self, file, numbers=itertools.count(), **options):
     file.write(b"\\x89PNG\\r\\n\\x1a\\n%d" % next(numbers))
 matplotlib.figure.Figure.savefig = savefig
 """
+# Students run cells again. To save time, we repeat only those that are quick.
+TWICE = """
+import time
+def repeat_cell(result, clock=[time.process_time()]):
+    if "second_runs" not in result.info.raw_cell and time.process_time() - clock[0] < 0.3:
+        try:
+            exec(get_ipython().transform_cell(result.info.raw_cell), globals())
+        except Exception as error:
+            second_runs.append((result.info.raw_cell[:200], error))
+    clock[0] = time.process_time()
+second_runs = []
+get_ipython().events.register("post_run_cell", repeat_cell)
+"""
 USE_THE_VIEW = """
 assert widgets.__version__.startswith("7.")
 for control in view.children:
@@ -54,7 +67,9 @@ def run(path, kind, overlays, folder):
                 cell.source.replace("widgets.VBox(", "view = widgets.VBox(") + USE_THE_VIEW
             )
     last = new_code_cell("import transformers; print(transformers.__version__[0], gpu.calls > 0)")
-    notebook.cells = [new_code_cell(START.format(kind=kind)), *notebook.cells, last]
+    first = [new_code_cell(START.format(kind=kind))]
+    end = "assert not second_runs, second_runs"
+    notebook.cells = [*first, new_code_cell(TWICE), *notebook.cells, new_code_cell(end), last]
     folders = [Path(__file__).parent, *(ROOT / "build" / name for name in overlays)]
     execute(
         notebook,
@@ -66,7 +81,7 @@ def run(path, kind, overlays, folder):
     )
     for check in tagged(notebook, "check"):
         assert printed(check).strip().splitlines()[-1].startswith("Correct."), printed(check)
-    version, used = printed(last).split()
+    version, used = printed(last).split()[:2]
     assert version == ("5" if "transformers5" in overlays else "4")
     return used == "True"
 

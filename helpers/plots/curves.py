@@ -26,7 +26,7 @@ METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "tfidf": ("TF-IDF", "black", {"marker": "+", "mec": "black"}),
     "one pass": ("one-pass search", RED, {"marker": "P"}),
     "spans": ("span search", INDIGO, {"marker": "o", "mfc": "none", "mec": INDIGO, "ls": "--"}),
-    "readings": ("readings", WINE, {"marker": "s", "mfc": "none", "mec": WINE, "ls": "--"}),
+    "readings": ("vote of readings", WINE, {"marker": "s", "mfc": "none", "mec": WINE, "ls": "--"}),
 }
 FIGURES = {
     "precision": "09_fig5_3_precision",

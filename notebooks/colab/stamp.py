@@ -11,7 +11,8 @@ from nbformat import NotebookNode
 ROOT = Path(__file__).resolve().parents[2]
 EXTRAS = dict.fromkeys(["00", "07", "08", "09", "10"], "thesis")
 EXTRAS |= {"14": "scoring", "15": "scoring", "16": "finetuning", "17": "finetuning"}
-WITHOUT_GPU = {"01", "02", "03", "05"}  # they would only use up the student's free GPU hours
+# These would only use up the student's free GPU hours. The last four are the assignments.
+WITHOUT_GPU = {"A_", "01", "02", "03", "05", "19", "1_", "2_", "3_", "4_"}
 BADGE = "[![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)]"
 CELL = """\
 # Set-up on Colab. On your own computer this cell does nothing.
@@ -62,6 +63,7 @@ def stamp(notebook: NotebookNode, name: str, address: str) -> None:
         notebook.cells.insert(1, second := nbformat.v4.new_code_cell(id="set-up"))
     extras, gpu = EXTRAS.get(name[:2], ""), name[:2] not in WITHOUT_GPU
     second.source = CELL.format(address=json.dumps(address), extras=extras, gpu=gpu)
+    second.metadata.update(cellView="form", jupyter={"source_hidden": True})
     if gpu:
         notebook.metadata.update(accelerator="GPU", colab={"gpuType": "T4"})
 
@@ -75,4 +77,8 @@ if __name__ == "__main__":
     for path in sorted(ROOT.glob("notebooks/*.ipynb")):
         document = nbformat.read(path, as_version=4)
         stamp(document, path.name, course_address())
+        nbformat.write(document, path)
+    for path in sorted(ROOT.glob("notebooks/assignments/*.ipynb")):
+        document = nbformat.read(path, as_version=4)
+        stamp(document, path.name, "")  # a clone would bring the solutions along
         nbformat.write(document, path)
