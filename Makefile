@@ -10,7 +10,7 @@ NOTEBOOKS ?=
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 OVERLAYS := build/transformers5/ready build/ipywidgets7/ready
 
-.PHONY: review run test check lint lab data figures verify results model benchmark stamp colab lock assignments grade
+.PHONY: review run test check lint lab data figures verify results model benchmark stamp colab lock assignments grade site
 
 run: $(READY)  ## execute the notebooks, and rewrite their outputs and figures
 	$(if $(SCALE),HELPERS_SCALE=$(SCALE)) $(if $(FORMAT),HELPERS_FORMAT=$(FORMAT)) $(BIN)/python notebooks/execute.py $(NOTEBOOKS)
@@ -59,6 +59,9 @@ assignments: $(READY)  ## write the students' edition to build/assignments
 grade: $(READY)  ## grade a folder of notebooks into its grades.csv: make grade SUBMISSIONS=folder
 	$(BIN)/python notebooks/assignments/grade.py "$(or $(SUBMISSIONS),$(error Name the folder: make grade SUBMISSIONS=folder))"
 
+site: $(READY)  ## build the site to read the course on, in build/site
+	$(BIN)/python docs/site/build_site.py
+
 review: $(READY)  ## let git show and merge notebooks cell by cell, in this clone
 	git config diff.jupyternotebook.command '"$(CURDIR)/$(BIN)/git-nbdiffdriver" diff'
 	git config merge.jupyternotebook.driver '"$(CURDIR)/$(BIN)/git-nbmergedriver" merge %O %A %B %L %P'
@@ -90,5 +93,5 @@ lock: $(READY)  ## record the versions that are now in .venv
 $(READY): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed, as in: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint requirements.lock --editable ".[thesis,finetuning,lab,dev]"
+	$(BIN)/pip install --constraint requirements.lock --editable ".[thesis,finetuning,trainer,lab,site,dev]"
 	touch $@

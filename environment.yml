@@ -17,4 +17,4 @@ dependencies:
       - matplotlib
       - seaborn
       - datasets
-      - --editable .[thesis,finetuning,lab,dev]
+      - --editable .[thesis,finetuning,trainer,lab,site,dev]

@@ -1,5 +1,6 @@
 import os
 import random
+import shutil
 from importlib.metadata import version
 
 import pytest
@@ -22,6 +23,13 @@ def require(*names):
         if not (corpora.cache_folder() / name).exists():
             give_up = pytest.fail if os.environ.get("CI") else pytest.skip
             give_up(f"{name} is not in the cache: run `make data`.")
+
+
+def chromium():
+    names = "chromium", "chromium-browser", "google-chrome"
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH.")
+    return program
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 import socket
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import time
 
 import nbformat
 import pytest
+from conftest import chromium
 from execute import FOLDER
 from playwright.sync_api import expect, sync_playwright
 
@@ -21,9 +21,7 @@ AWKWARD = "<b>is</b> it $5 or $6"
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     """A function that opens a notebook's first cells, up to its live view, and runs them."""
-    names = "chromium", "chromium-browser", "google-chrome"
-    if not (chromium := next(filter(None, map(shutil.which, names)), None)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH.")
+    program = chromium()
     folder, token = tmp_path_factory.mktemp("lab"), secrets.token_hex()
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -59,13 +57,12 @@ def lab(tmp_path_factory):
         assert not page.locator("[data-mime-type*='stderr']:has-text('Traceback')").count()
         return page.locator(".widget-vbox:visible")
 
-    def open_saved(path):
-        """The notebook as committed, with every cell drawn, beside the open file browser."""
-        shutil.copy(path, folder / f"saved_{path.name}")
+    def open_saved(cells):
+        """Cells with their saved outputs, all drawn, beside the open file browser."""
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), folder / "saved.ipynb")
         page = browser.new_page(viewport={"width": 1000, "height": 900})
-        page.goto(f"http://127.0.0.1:{port}/lab/tree/saved_{path.name}?token={token}&reset")
-        cells = len(nbformat.read(path, as_version=4).cells)
-        expect(page.locator(".jp-Notebook:visible .jp-Cell .jp-InputArea")).to_have_count(cells)
+        page.goto(f"http://127.0.0.1:{port}/lab/tree/saved.ipynb?token={token}&reset")
+        expect(page.locator(".jp-Cell .jp-RenderedHTMLCommon")).to_have_count(len(cells))
         return page
 
     settings = folder / "JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/notebook-extension"
@@ -77,7 +74,7 @@ def lab(tmp_path_factory):
             assert server.poll() is None, "JupyterLab did not start"
             time.sleep(0.2)
         with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=chromium)
+            browser = playwright.chromium.launch(executable_path=program)
             expect.set_options(timeout=PATIENCE)
             yield open_view
     finally:
@@ -133,21 +130,28 @@ def test_the_attention_lines_follow_the_layer_the_head_and_the_text(lab):
     assert redraws(view, view.get_by_label("text"), f"{AWKWARD} for each of the twelve windows?")
 
 
-TOO_WIDE = """() => [...document.querySelectorAll('.jp-RenderedHTMLCommon, .jp-RenderedText')]
-    .filter(output => output.offsetParent)
-    .flatMap(output => [...output.querySelectorAll('table, mjx-math, img')]
-        .map(part => [part.getBoundingClientRect().right - output.getBoundingClientRect().right, part]))
-    .filter(([excess]) => excess > 2)
-    .map(([excess, part]) => `${Math.round(excess)} px: ${part.tagName} ${part.innerText.slice(0, 70)}`)
+TOO_WIDE = """() => [...document.querySelectorAll('.jp-RenderedHTMLCommon')].flatMap(cell =>
+    [...cell.querySelectorAll('table, mjx-math')]
+        .map(part => part.getBoundingClientRect().right - cell.getBoundingClientRect().right)
+        .filter(excess => excess > 2)
+        .map(excess => `${Math.round(excess)} px too wide: ${cell.textContent.slice(0, 70)}`))
 """
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.ipynb")), ids=lambda path: path.stem)
-def test_every_table_and_formula_fits_a_window_of_1000_pixels(lab, path):
-    page = lab.saved(path)
-    page.wait_for_function(
-        "![...document.querySelectorAll('.jp-RenderedMarkdown')].some(x => x.innerText.includes('$$'))"
-    )
-    too_wide = page.evaluate(TOO_WIDE)
-    page.close()
-    assert not too_wide
+def tables_and_formulas():
+    for path in sorted(FOLDER.rglob("[!.]*.ipynb")):
+        for cell in nbformat.read(path, as_version=4).cells:
+            if cell.cell_type == "markdown" and ("$" in cell.source or "|---" in cell.source):
+                yield nbformat.v4.new_markdown_cell(cell.source)
+            for output in cell.get("outputs", []):
+                if "text/html" in output.get("data", {}):
+                    yield nbformat.v4.new_code_cell(outputs=[output])
+
+
+def test_every_table_and_formula_fits_a_window_of_1000_pixels(lab):
+    too_long = nbformat.v4.new_markdown_cell("$$" + "1 + " * 40 + "1$$")
+    page = lab.saved([*tables_and_formulas(), too_long])
+    expect(page.locator(".jp-Cell").last.locator("mjx-math")).to_be_attached()
+    expect(page.locator(".jp-RenderedMarkdown", has_text="$$")).to_have_count(0)
+    *too_wide, ours = page.evaluate(TOO_WIDE)
+    assert "1+1+1" in ours and not too_wide, "\n".join(too_wide)

@@ -36,6 +36,7 @@ def test_installs_the_extra_that_it_imports(path):
     signs = {
         "thesis": "import flair|ThesisClassifier",
         "finetuning": "import adapters",
+        "trainer": "from peft",
         "scoring": "from seqeval|finetuning.scores",
     }
     needed = next((extra for extra, sign in signs.items() if re.search(sign, code)), None)

@@ -198,6 +198,33 @@ def test_no_adapter_trains_on_a_held_out_sentence(slovene):
     assert kinds == {"", "PER", "LOC", "ORG"}
 
 
+def test_suk_adds_training_sentences_that_nothing_holds_out(slovene):
+    require(*corpora.SUK)
+    more = corpora.with_suk(slovene)
+    held_out = {
+        corpora._letters(row)
+        for task in ("ner", "upos")
+        for part in ("validation", "test")
+        for row in slovene[task][part]
+    }
+    assert not held_out & set(map(corpora._letters, more["upos"]["train"]))
+    assert [len(more[task]["train"]) for task in ("ner", "upos", "deprel")] == [7427, 6296, 2866]
+    for task in "upos", "xpos", "deprel":
+        assert not {"_", None} & {tag for tags in more[task]["train"][task] for tag in tags}
+        assert more[task]["test"][:] == slovene[task]["test"][:]
+
+
+def test_fusions_controls_differ_from_it_in_one_thing_each(tiny_bert):
+    quick = study.Study("quick", tiny_bert)
+    _, adapter = quick.fit("upos", "adapter")
+    own = quick.adapters("upos")
+    longer, one = (quick.observe("upos", name) for name in ("longer adapter", "fusion of one"))
+    assert longer["parameters"] == adapter.parameters
+    assert longer["history"][-1]["epoch"] == 3 + 2 and one["history"][-1]["epoch"] == 2
+    fusions = models.parts(quick.build("upos", "fusion of one"), Fusion)
+    assert [list(fusion.adapters) for fusion in fusions] == [[adapter] for adapter in own]
+
+
 def test_tnews_has_the_studys_classes_and_no_leak():
     require(*corpora.TNEWS.values())
     parts = corpora.tnews()

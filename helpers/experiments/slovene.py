@@ -12,6 +12,7 @@ from helpers.files import Record
 from helpers.finetuning.scores import counts, interval, resampled_f1
 
 TARGETS = ("ner", "upos")
+CONTROLS = {"longer adapter": "adapter", "fusion of one": "fusion"}  # and what each is a kind of
 # The study's F1 with mBERT: its tables 5.4 and 5.6, and table 5.2 for the other adapters.
 PUBLISHED = {
     "ner": {"full": 85.45, "head": 61.33, "adapter": 85.10, "fusion": 85.58},

@@ -17,7 +17,7 @@ from transformers import AutoTokenizer, BertModel
 from helpers.devices import pick_device
 from helpers.experiments.recipe import agrees, constants
 from helpers.experiments.runner import Runner, forecast
-from helpers.experiments.slovene import TARGETS
+from helpers.experiments.slovene import CONTROLS, TARGETS
 from helpers.files import Record, write_whole
 from helpers.finetuning import adapters, corpora, examples, loop, models
 from helpers.finetuning.adapters import Adapter, Fusion
@@ -42,7 +42,7 @@ SEED = 0
 @dataclass(frozen=True)
 class Plan:
     layers: int  # how many of the top layers a method may change
-    sentences: dict[str, int]  # the most of each part that is used
+    sentences: dict[str, int]  # the most of each part that is used; SUK only if "suk" is named
     recipes: dict[str, Recipe]  # by method; "support" is an adapter for none of TARGETS
 
 
@@ -71,7 +71,7 @@ PLANS = {
     ),
     "full": Plan(
         12,
-        {},
+        {"suk": 6000},
         {
             "head": Recipe(50, 3e-3, head_rate=3e-3, patience=10),
             "full": Recipe(7, 5e-5, patience=2),
@@ -93,6 +93,8 @@ class Study:
         self.bert = BertModel.from_pretrained(folder).to(pick_device(), torch.float32).eval()
         self.lowest = max(0, self.bert.config.num_hidden_layers - self.plan.layers)
         self.corpora = corpora.sample_slovene() if scale == "quick" else corpora.slovene()
+        if "suk" in self.plan.sentences:
+            self.corpora = corpora.with_suk(self.corpora, self.plan.sentences["suk"])
         self.tags = {
             task: sorted({tag for part in corpus.values() for row in part[task] for tag in row})
             for task, corpus in self.corpora.items()
@@ -118,11 +120,16 @@ class Study:
         return models.cached(self.bert, found, stop, self.lowest)
 
     def recipe(self, task: str, method: str) -> Recipe:
+        if method == "longer adapter":  # as many epochs as fusion has had on its task, in all
+            adapter, fusion = self.recipe(task, "adapter"), self.recipe(task, "fusion")
+            return replace(adapter, epochs=adapter.epochs + fusion.epochs)
+        method = "fusion" if method == "fusion of one" else method
         return self.plan.recipes["support" if task not in TARGETS else method]
 
     def build(self, task: str, method: str) -> models.Tuned:
-        """An untrained model. For fusion, the eight adapters are loaded or trained first."""
-        fused = [self.adapters(other) for other in TASKS] if method == "fusion" else []
+        """An untrained model. For fusion, its adapters are loaded or trained first."""
+        sources = {"fusion": TASKS, "fusion of one": (task,)}.get(method, ())
+        fused = [self.adapters(other) for other in sources]
         classes = len(self.tags[task])
         torch.manual_seed(SEED)
         return {
@@ -130,7 +137,7 @@ class Study:
             "full": lambda: models.full_model(self.bert, classes, self.lowest),
             "adapter": lambda: models.adapter_model(self.bert, classes, self.lowest),
             "fusion": lambda: models.fusion_model(self.bert, classes, self.lowest, fused),
-        }[method]()
+        }[CONTROLS.get(method, method)]()
 
     def fit(self, task: str, method: str) -> tuple[models.Tuned, Training]:
         """Build a model and train it."""

@@ -21,6 +21,8 @@ TNEWS = {
 }
 NER = "ssj500k-ner/{}_ner.conll2002"
 TREEBANK = "ud-slovenian-ssj/sl_ssj-ud-{}.conllu"
+SUK_WITH_SYNTAX = "suk/SUK_elexiswsd_ud_train.conllu"
+SUK = ("suk/SUK_ssj500k-tag_ud_dev.conllu", "suk/SUK_ssj500k-tag_ud_test.conllu", SUK_WITH_SYNTAX)
 FEATURES = ("case", "gender", "number", "person")
 TASKS = ("ner", "upos", "xpos", "deprel", *FEATURES)
 TREEBANK_VALIDATION = 282  # of its test file's 1,282 sentences
@@ -62,6 +64,22 @@ def slovene() -> dict[str, DatasetDict]:
         corpus["train"] = _without(corpus["train"], held_out, _letters)
         corpus["validation"] = _without(corpus["validation"], tests, _letters)
     return dict.fromkeys(TASKS, _datasets(treebank)) | {"ner": _datasets(ner)}
+
+
+def with_suk(corpora: dict[str, DatasetDict], most: int | None = None) -> dict[str, DatasetDict]:
+    """`slovene()`, and up to `most` more training sentences from SUK for every task but NER."""
+    ner, treebank = corpora["ner"], corpora["upos"]
+    own = treebank["train"].to_list()
+    known = [row for part in (ner["validation"], ner["test"], *treebank.values()) for row in part]
+    more = [row for name in SUK for row in _treebank(fetch(name))]
+    more = shuffled(row | {"row": -number} for number, row in enumerate(more, 1))
+    more = _without(more, known, _letters)[:most]
+    parsed = [row for row in more if "_" not in row["deprel"]]  # two of the files have no syntax
+    tagged, with_syntax = (
+        DatasetDict({**treebank, "train": Dataset.from_list(shuffled(own + rows))})
+        for rows in (more, parsed)
+    )
+    return dict.fromkeys(TASKS, tagged) | {"deprel": with_syntax, "ner": ner}
 
 
 def sample_headlines() -> DatasetDict:

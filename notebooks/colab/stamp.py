@@ -11,6 +11,7 @@ from nbformat import NotebookNode
 ROOT = Path(__file__).resolve().parents[2]
 EXTRAS = dict.fromkeys(["00", "07", "08", "09", "10"], "thesis")
 EXTRAS |= {"14": "scoring", "15": "scoring", "16": "finetuning", "17": "finetuning"}
+EXTRAS |= {"18": "trainer"}
 # These would only use up the student's free GPU hours. The last four are the assignments.
 WITHOUT_GPU = {"A_", "01", "02", "03", "05", "19", "1_", "2_", "3_", "4_"}
 BADGE = "[![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)]"

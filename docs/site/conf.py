@@ -1,0 +1,16 @@
+"""Sphinx's settings. `build_site.py` gathers the pages."""
+
+project = html_title = "BERT, by hand"
+extensions = ["myst_nb", "sphinx_copybutton", "sphinx-mathjax-offline"]
+
+nb_execution_mode = "off"
+nb_code_prompt_show, nb_code_prompt_hide = "Show the code", "Hide the code"
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+highlight_language = "python"
+
+html_theme = "sphinx_book_theme"
+html_theme_options = {"use_fullscreen_button": False, "footer_content_items": []}
+html_static_path = ["static"]
+html_css_files = ["course.css"]
+html_favicon = "static/icon.svg"
