@@ -90,10 +90,17 @@ class StandIn(Rounding):
             "cuda.is_bf16_supported": lambda including_emulation=True: including_emulation,
             "cuda.get_device_name": lambda *_: "Stand-in T4",
             "cuda.is_current_stream_capturing": lambda: False,
+            "cuda.device_count": lambda: int(cuda),
+            "cuda.current_device": lambda: 0,
+            "cuda.set_device": lambda _: None,
+            # Its random numbers are the CPU's.
+            "cuda.random.get_rng_state": lambda *_: torch.get_rng_state(),
+            "cuda.random.set_rng_state": lambda state, *_: torch.set_rng_state(state),
             "backends.cudnn.is_acceptable": lambda _: False,
             "backends.mps.is_available": lambda: not cuda,
         }
         self.patches = ExitStack()
+        self.patches.enter_context(patch.dict("os.environ", ACCELERATE_TORCH_DEVICE=self.kind))
         for name, answer in answers.items():
             self.patches.enter_context(patch(f"torch.{name}", answer))
         return super().__enter__()
@@ -110,6 +117,8 @@ class StandIn(Rounding):
             return self.attribute(func, args[0])
         if name in ("to", "cpu", "cuda", "type_as"):
             return self.transfer(name, *args, **kwargs)
+        if self.kind == "cuda":
+            kwargs.pop("pin_memory", None)
         if name == "pin_memory":
             if self.kind == "mps":
                 raise RuntimeError("pin_memory is not supported on this Mac")

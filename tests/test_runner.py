@@ -40,6 +40,14 @@ def test_any_order_of_sizes_and_settings_computes_each_job_once(tmp_path):
     assert Runner("full", "", tmp_path).load("squares").settings == {"plan": ["full"]}
 
 
+def test_equal_jobs_each_keep_their_place_in_the_file(tmp_path, capsys):
+    jobs, calls = [JOBS[n] for n in (0, 1, 0, 2, 1)], []
+    for count in 2, 5, 5:
+        squares(tmp_path, jobs[:count], calls=calls)
+    assert rows(Runner("full", "", tmp_path).load("squares")) == calls == [0, 1, 0, 2, 1]
+    assert "partial" not in capsys.readouterr().out
+
+
 def test_a_job_whose_input_has_changed_is_computed_anew(tmp_path):
     squares(tmp_path)
     squares(tmp_path, [*JOBS[:9], {"row": 9, "text": "other"}], calls=(calls := []))

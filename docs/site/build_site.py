@@ -44,7 +44,7 @@ def front_page() -> str:
     readme = (ROOT / "README.md").read_text("utf-8")
     menu = {
         part: re.findall(r"\]\((notebooks/\w+\.ipynb)\)", links)
-        for part, links in re.findall(r"(?m)^\| ([\w ]+) \| (\[.*\.ipynb\).*)$", readme)
+        for part, links in re.findall(r"(?m)^\| ([^|]+) \| (\[.*\.ipynb\).*)$", readme)
     }
     menu["Assignments"] = [path.relative_to(ROOT).as_posix() for path in SOURCES]
     menu["Manual"] = re.findall(r"\]\(([\w/-]+\.md)\)", readme.partition("## Documentation")[2])

@@ -64,10 +64,9 @@ class Runner:
         """
         jobs = list(jobs)
         with self.journal(name, settings, recipe or recipe_of(compute), jobs=len(jobs)) as journal:
-            found = _results_of(jobs, journal.records, key)
-            todo = {short_hash(job): job for job, done in zip(jobs, found, strict=True) if not done}
+            todo = _missing(jobs, journal.records, key)
             if todo and self.finish:
-                for part in _in_turn(name, list(todo.items()), batch or 1, seconds):
+                for part in _in_turn(name, todo, batch or 1, seconds):
                     wanted = [job for _, job in part]
                     records = compute(wanted) if batch else [compute(*wanted)]
                     journal.add(
@@ -171,6 +170,16 @@ def _in_turn(
             if seconds is None and not start and (left := len(todo) - size) > 0:
                 each = (time.perf_counter() - started) / size
                 forecast(f"{name}, {left:,} more jobs", left * each)
+
+
+def _missing(jobs: list[Record], records: list[Record], key: Sequence[str]) -> list[Any]:
+    """The hash and the job, for each that has no line. A job that occurs twice needs two."""
+    lines, todo = Counter(record.get("job") for record in records), []
+    for job, done in zip(jobs, _results_of(jobs, records, key), strict=True):
+        lines[hashed := short_hash(job)] -= 1
+        if not done or ("job" in done and lines[hashed] < 0):
+            todo.append((hashed, job))
+    return todo
 
 
 def _results_of(jobs: list[Record], records: list[Record], key: Sequence[str]) -> list[Record]:
