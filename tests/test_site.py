@@ -84,6 +84,11 @@ def check_reading(page, address):
     solution.locator("summary").click()
     expect(solution.locator("pre")).to_be_visible()
 
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.locator("button.primary-toggle:visible").click()
+    page.locator(".bd-sidenav a:visible", has_text="Attention").first.click()
+    expect(page.locator("article h1")).to_contain_text("03")
+
     page.goto(f"{address}/search.html?q=rotary")
     expect(page.locator("#search-results a", has_text="After BERT").first).to_be_visible()
 

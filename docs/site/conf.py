@@ -10,7 +10,12 @@ myst_heading_anchors = 3
 highlight_language = "python"
 
 html_theme = "sphinx_book_theme"
-html_theme_options = {"use_fullscreen_button": False, "footer_content_items": []}
+html_theme_options = {
+    "use_fullscreen_button": False,
+    "footer_content_items": [],
+    "navbar_persistent": [],
+}
+html_context = {"default_mode": "auto"}  # light or dark, as the reader's system is
 html_static_path = ["static"]
 html_css_files = ["course.css"]
 html_favicon = "static/icon.svg"
