@@ -94,6 +94,7 @@ def check_reading(page, address):
 
 
 @pytest.mark.notebook
+@pytest.mark.filterwarnings("ignore:.*is deprecated. Check CHANGES for Sphinx")
 def test_the_site_reads_well_on_a_phone_and_a_laptop_with_no_other_host(tmp_path):
     program = chromium()
     assert build(site := tmp_path / "site") == 0
