@@ -9,7 +9,7 @@ from hypothesis import settings
 from helpers import corpora
 from helpers.hub import pretrained
 from helpers.messages.corpora import CHAT, CLINC, EWT
-from helpers.settings import BERT_BASE
+from helpers.settings import BERT_BASE, ROOT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -18,17 +18,27 @@ if int(version("transformers").split(".")[0]) >= 5:  # flair needs version 4
     collect_ignore = ["test_classifier.py", "test_stored.py", "test_thesis.py", "test_layout.py"]
 
 
+def give_up(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def require(*names):
     for name in names:
         if not (corpora.cache_folder() / name).exists():
-            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
             give_up(f"{name} is not in the cache: run `make data`.")
+
+
+def overlay(name):
+    """The folder with Colab's version of a package."""
+    if not (ROOT / "build" / name / "ready").exists():
+        give_up(f"`make test` installs {name}.")
+    return ROOT / "build" / name
 
 
 def chromium():
     names = "chromium", "chromium-browser", "google-chrome"
     if not (program := next(filter(None, map(shutil.which, names)), None)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH.")
+        give_up("Chromium is not on the PATH.")
     return program
 
 

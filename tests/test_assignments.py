@@ -1,7 +1,6 @@
 """The students' edition, the grader, and what the assignments' tests accept."""
 
 import csv
-import os
 import re
 import tomllib
 import zipfile
@@ -12,11 +11,10 @@ import grade
 import nbformat
 import pytest
 import torch
+from conftest import overlay
 from hand_out import SOURCES, hand_out, role, students_edition
 from nbformat.v4 import new_code_cell, new_notebook
 from stamp import stamp
-
-from helpers.settings import ROOT
 
 MISTAKES = tomllib.loads((Path(__file__).parent / "answers/assignments.toml").read_text("utf-8"))
 each_assignment = pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.stem)
@@ -65,10 +63,7 @@ def test_a_marker_that_is_left_open_stops_the_hand_out():
 def test_solutions_get_full_marks_on_colabs_transformers_and_blanks_none(
     path, tmp_path, monkeypatch
 ):
-    overlay = ROOT / "build/transformers5"
-    if not (overlay / "ready").exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("`make test` installs it.")
-    monkeypatch.setenv("PYTHONPATH", str(overlay))
+    monkeypatch.setenv("PYTHONPATH", str(overlay("transformers5")))
     source = nbformat.read(path, as_version=4)
     nbformat.write(source, tmp_path / "solved.ipynb")
     nbformat.write(students_edition(source), tmp_path / "blank.ipynb")

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from conftest import overlay
 from execute import FOLDER, execute
 from nbformat.v4 import new_code_cell
 from stamp import EXTRAS, WITHOUT_GPU
 from test_notebooks import printed, solutions, tagged
-
-from helpers.settings import ROOT
 
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
 THESIS = [path for path in NOTEBOOKS if path.name[:2] in ("00", "06", "07", "08", "09", "10")]
@@ -37,6 +36,10 @@ def repeat_cell(result, clock=[time.process_time()]):
 second_runs = []
 get_ipython().events.register("post_run_cell", repeat_cell)
 """
+END_OF_TWICE = """
+get_ipython().events.unregister("post_run_cell", repeat_cell)
+assert not second_runs, second_runs
+"""
 USE_THE_VIEW = """
 assert widgets.__version__.startswith("7.")
 for control in view.children:
@@ -55,9 +58,7 @@ for control in view.children:
 
 def run(path, kind, overlays, folder):
     """Run the notebook with its solutions filled in, and return whether it used the device."""
-    missing = [name for name in overlays if not (ROOT / "build" / name / "ready").exists()]
-    if missing:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"`make test` installs {missing}.")
+    folders = [Path(__file__).parent, *map(overlay, overlays)]
     notebook = nbformat.read(path, as_version=4)
     for cell, solution in zip(tagged(notebook, "exercise"), solutions(notebook), strict=True):
         cell.source += f"\n{solution}"
@@ -67,10 +68,8 @@ def run(path, kind, overlays, folder):
                 cell.source.replace("widgets.VBox(", "view = widgets.VBox(") + USE_THE_VIEW
             )
     last = new_code_cell("import transformers; print(transformers.__version__[0], gpu.calls > 0)")
-    first = [new_code_cell(START.format(kind=kind))]
-    end = "assert not second_runs, second_runs"
-    notebook.cells = [*first, new_code_cell(TWICE), *notebook.cells, new_code_cell(end), last]
-    folders = [Path(__file__).parent, *(ROOT / "build" / name for name in overlays)]
+    start = map(new_code_cell, (START.format(kind=kind), TWICE))
+    notebook.cells = [*start, *notebook.cells, new_code_cell(END_OF_TWICE), last]
     execute(
         notebook,
         PYTHONPATH=os.pathsep.join(map(str, folders)),
@@ -81,7 +80,7 @@ def run(path, kind, overlays, folder):
     )
     for check in tagged(notebook, "check"):
         assert printed(check).strip().splitlines()[-1].startswith("Correct."), printed(check)
-    version, used = printed(last).split()[:2]
+    version, used = printed(last).split()
     assert version == ("5" if "transformers5" in overlays else "4")
     return used == "True"
 

@@ -21,8 +21,11 @@ TNEWS = {
 }
 NER = "ssj500k-ner/{}_ner.conll2002"
 TREEBANK = "ud-slovenian-ssj/sl_ssj-ud-{}.conllu"
-SUK_WITH_SYNTAX = "suk/SUK_elexiswsd_ud_train.conllu"
-SUK = ("suk/SUK_ssj500k-tag_ud_dev.conllu", "suk/SUK_ssj500k-tag_ud_test.conllu", SUK_WITH_SYNTAX)
+SUK = (
+    "suk/SUK_ssj500k-tag_ud_dev.conllu",
+    "suk/SUK_ssj500k-tag_ud_test.conllu",
+    "suk/SUK_elexiswsd_ud_train.conllu",
+)
 FEATURES = ("case", "gender", "number", "person")
 TASKS = ("ner", "upos", "xpos", "deprel", *FEATURES)
 TREEBANK_VALIDATION = 282  # of its test file's 1,282 sentences
