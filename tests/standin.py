@@ -93,12 +93,12 @@ class StandIn(Rounding):
             "cuda.device_count": lambda: int(cuda),
             "cuda.current_device": lambda: 0,
             "cuda.set_device": lambda _: None,
-            # Its random numbers are the CPU's.
-            "cuda.random.get_rng_state": lambda *_: torch.get_rng_state(),
-            "cuda.random.set_rng_state": lambda state, *_: torch.set_rng_state(state),
             "backends.cudnn.is_acceptable": lambda _: False,
             "backends.mps.is_available": lambda: not cuda,
         }
+        for module in "cuda", "cuda.random", "mps":  # its random numbers are the CPU's
+            answers[f"{module}.get_rng_state"] = lambda *_: torch.get_rng_state()
+            answers[f"{module}.set_rng_state"] = lambda state, *_: torch.set_rng_state(state)
         self.patches = ExitStack()
         self.patches.enter_context(patch.dict("os.environ", ACCELERATE_TORCH_DEVICE=self.kind))
         for name, answer in answers.items():

@@ -1,6 +1,5 @@
 """Training that keeps a checkpoint after every round (notebook 11)."""
 
-import io
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +10,7 @@ from safetensors.torch import save
 
 from helpers.experiments.recipe import agrees, short_hash
 from helpers.experiments.runner import Runner
-from helpers.files import Record, save_weights, write_whole
+from helpers.files import Record, save_weights, writing_whole
 from helpers.progress import progress
 
 
@@ -47,10 +46,8 @@ def train_in_rounds(
         with progress("Training", "round", settings["rounds"] - len(losses)) as bar:
             for number in range(len(losses), settings["rounds"]):
                 losses.append(float(one_round(number)))
-                torch.save(
-                    [described, losses, weights, optimizer.state_dict()], file := io.BytesIO()
-                )
-                write_whole(checkpoint, file.getvalue())
+                with writing_whole(checkpoint) as file:
+                    torch.save([described, losses, weights, optimizer.state_dict()], file)
                 bar.update()
         halves = save({key: weight.detach().half().cpu() for key, weight in weights.items()})
         record = described | {"run": runner.provenance(), "losses": losses}

@@ -147,10 +147,12 @@ class Study:
 
         model = self.build(task, method)
         parts = [self.examples(task, part, method) for part in ("train", "validation")]
-        training = train(model, parts[0], parts[1], score, self.recipe(task, method), SEED)
+        recipe, path = self.recipe(task, method), self._checkpoint(task)
+        unfinished = path and path.parents[1] / "unfinished" / f"{path.stem}_{method}.checkpoint"
+        training = train(model, parts[0], parts[1], score, recipe, SEED, unfinished)
         if method == "adapter":
             self._adapters[task] = models.parts(model, Adapter)
-            if path := self._checkpoint(task):
+            if path:
                 write_whole(path, save(models.trained_weights(model)))
         return model, training
 

@@ -4,19 +4,23 @@ import math
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from helpers.devices import describe, fastest_dtype, pick_dtype
+from helpers.finetuning.checkpoints import load_training, save_training
 from helpers.finetuning.examples import Batch, Example, by_length, collate
 from helpers.finetuning.models import load_trained, trained_weights
 from helpers.progress import progress
 
 WARM_UP = 0.1  # of all steps; the rate then falls in a straight line
 CHECKS_PER_EPOCH = 2
+SECONDS_BETWEEN_SAVES = 600  # rarely, because a checkpoint of all of mBERT has 2.8 GB
 Score = Callable[[list[list[int]], list[list[int]]], float]  # of true and predicted labels
 
 
@@ -54,6 +58,17 @@ class Stopwatch:
         self.seconds += min(wall, core) if self.device.type == "cpu" else wall
 
 
+@dataclass
+class _SoFar:
+    steps: int = 0
+    seconds: float = 0.0
+    losses: list[float] = field(default_factory=list)  # since the last check
+    history: list[dict[str, float]] = field(default_factory=list)
+    best: float = -math.inf
+    best_epoch: float = 0.0
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+
 def train(
     model: Any,
     examples: Sequence[Example],
@@ -61,41 +76,53 @@ def train(
     score: Score,
     recipe: Recipe,
     seed: int = 0,
+    checkpoint: Path | None = None,
 ) -> Training:
-    """Train with AdamW, and leave the model with the weights that did best on `validation`."""
+    """Train with AdamW, and leave the model with the weights that did best on `validation`.
+
+    A stopped run goes on from its `checkpoint`, which must belong to these arguments alone.
+    """
     if not examples or not validation:
         raise ValueError("Training needs at least one training and one validation example.")
     torch.manual_seed(seed)
     device, generator = _device(model), random.Random(seed)
     per_epoch = math.ceil(len(examples) / recipe.batch_size)
     checks = {math.ceil(per_epoch * (n + 1) / CHECKS_PER_EPOCH) for n in range(CHECKS_PER_EPOCH)}
-    step = _stepper(model, recipe, per_epoch * recipe.epochs)
+    step, parts = _stepper(model, recipe, per_epoch * recipe.epochs)
     batches = (
         (epoch, number, rows)
         for epoch in range(recipe.epochs)
         for number, rows in enumerate(by_length(examples, recipe.batch_size, generator), 1)
     )
-    history, losses, watch = [], [], Stopwatch(device)
-    best, best_epoch, best_weights = -math.inf, 0.0, {}
-    with progress("Training", "step", per_epoch * recipe.epochs) as bar:
-        for epoch, number, rows in batches:
-            with watch:
-                losses.append(step(collate([examples[n] for n in rows], device)))
+    run, saved_at = _SoFar(), time.monotonic()
+    if checkpoint and checkpoint.exists():
+        run = _SoFar(**load_training(checkpoint, model, parts))
+        print(f"Going on from step {run.steps:,} of {per_epoch * recipe.epochs:,}.", flush=True)
+    with progress("Training", "step", per_epoch * recipe.epochs - run.steps) as bar:
+        for epoch, number, rows in islice(batches, run.steps, None):
+            if checkpoint and time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES:
+                save_training(checkpoint, model, parts, vars(run))
+                saved_at = time.monotonic()
+            with Stopwatch(device) as watch:
+                run.losses.append(step(collate([examples[n] for n in rows], device)))
+            run.steps, run.seconds = run.steps + 1, run.seconds + watch.seconds
             bar.update()
             if number not in checks:
                 continue
-            now, loss = round(epoch + number / per_epoch, 2), sum(losses) / len(losses)
-            scored = score([e.labels for e in validation], predict(model, validation))
-            history.append({"epoch": now, "seconds": watch.seconds, "loss": loss, "score": scored})
-            losses.clear()
-            if scored > best:
-                best, best_epoch, best_weights = scored, now, trained_weights(model)
-            elif recipe.patience and now - best_epoch >= recipe.patience:
+            now, loss = round(epoch + number / per_epoch, 2), sum(run.losses) / len(run.losses)
+            found = float(score([e.labels for e in validation], predict(model, validation)))
+            run.history.append({"epoch": now, "seconds": run.seconds, "loss": loss, "score": found})
+            run.losses.clear()
+            if found > run.best:
+                run.best, run.best_epoch, run.best_weights = found, now, trained_weights(model)
+            elif recipe.patience and now - run.best_epoch >= recipe.patience:
                 break
-    load_trained(model, best_weights)
+    load_trained(model, run.best_weights)
     model.zero_grad()
-    parameters = sum(weight.numel() for weight in best_weights.values())
-    return Training(history, best_epoch, watch.seconds, parameters)
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
+    parameters = sum(weight.numel() for weight in run.best_weights.values())
+    return Training(run.history, run.best_epoch, run.seconds, parameters)
 
 
 def predict(model: nn.Module, examples: Sequence[Example]) -> list[list[int]]:
@@ -129,7 +156,8 @@ def describe_training(device: torch.device) -> str:
     return f"{describe(device)}, steps in {str(training_dtype(device)).removeprefix('torch.')}"
 
 
-def _stepper(model: Any, recipe: Recipe, steps: int) -> Callable[[Batch], float]:
+def _stepper(model: Any, recipe: Recipe, steps: int) -> tuple[Callable[[Batch], float], list[Any]]:
+    """A training step, and its parts that have a state."""
     device, head = _device(model), set(model.head.parameters())
     body = [weight for weight in model.parameters() if weight.requires_grad and weight not in head]
     optimizer = torch.optim.AdamW(model.head.parameters(), recipe.head_rate, fused=True)
@@ -154,7 +182,7 @@ def _stepper(model: Any, recipe: Recipe, steps: int) -> Callable[[Batch], float]
         schedule.step()
         return loss.item()
 
-    return step
+    return step, [optimizer, schedule, scaler]
 
 
 def _device(model: nn.Module) -> torch.device:
