@@ -12,10 +12,11 @@ from nbformat import NotebookNode
 ROOT = Path(__file__).resolve().parents[2]
 SOURCES = sorted(Path(__file__).resolve().parent.glob("*.ipynb"))
 BLANK = {"code": "# YOUR CODE HERE\nraise NotImplementedError()", "markdown": "YOUR ANSWER HERE"}
-# What a student needs on Colab. The assignments' sources and the tests hold solutions.
+# What a student needs on Colab or a laptop. The assignments' sources and the tests hold solutions.
 COURSE = (
     "helpers/**/* data/* data/models/**/* data/results/* data/weights/* notebooks/*.ipynb "
-    "notebooks/colab/* docs/*.md figures/* README.md LICENSE pyproject.toml"
+    "notebooks/colab/* notebooks/execute.py docs/*.md figures/* README.md LICENSE CITATION.cff "
+    "pyproject.toml requirements.lock environment.yml Makefile"
 )
 
 
