@@ -71,6 +71,16 @@ def test_batches_hold_each_example_once(lengths, size, shuffled):
     assert len(batches) == -(-len(lengths) // size)
 
 
+def test_a_larger_pool_needs_less_padding():
+    examples = [Example(torch.zeros(n), [0], [0]) for n in range(1, 41)]
+
+    def tokens(pool):
+        batches = by_length(examples, 4, random.Random(0), pool)
+        return sum(collate([examples[n] for n in batch], CPU).inputs.numel() for batch in batches)
+
+    assert tokens(1) > tokens(3) > tokens(10) == 4 * sum(range(4, 41, 4))
+
+
 @pytest.mark.parametrize("lowest", [0, 1, 2])
 def test_cached_layers_and_padding_change_nothing(lowest, bert, examples):
     model = models.full_model(bert, 3, lowest).eval()
@@ -114,6 +124,26 @@ def test_the_best_weights_are_kept_and_patience_ends_the_run(bert, examples):
     training = train(model, examples, examples, score, Recipe(50, 1e-2, patience=3))
     assert (training.best_epoch, len(training.history)) == (2, 5)
     assert all(torch.equal(w, seen[1][name]) for name, w in models.trained_weights(model).items())
+
+
+@pytest.mark.parametrize(("fast", "dtype"), [(False, torch.float32), (True, torch.bfloat16)])
+def test_only_fast_checks_have_the_steps_precision(fast, dtype, bert, examples, monkeypatch):
+    monkeypatch.setattr(loop, "training_dtype", lambda _: torch.bfloat16)
+    model, seen = models.full_model(bert, 3, 0), set()
+    model.register_forward_hook(lambda model, _, logits: seen.add((model.training, logits.dtype)))
+    train(model, examples, examples, accuracy, Recipe(1, 1e-2), fast_checks=fast)
+    assert seen == {(True, torch.bfloat16), (False, dtype)}
+
+
+@pytest.mark.parametrize("scale", ["reduced", "full"])
+def test_only_the_full_scale_is_lean(scale, tiny_bert, monkeypatch):
+    monkeypatch.setitem(study.PLANS, scale, replace(study.PLANS[scale], sentences={"support": 5}))
+    monkeypatch.setattr(corpora, "slovene", corpora.sample_slovene)
+    own = study.Study(scale, tiny_bert)
+    assert [len(own.examples(task, "train")) for task in ("case", "upos")] == [5, 20]
+    layers = own.build("upos", "adapter").layers.train()
+    batch = collate(own.examples("upos", "train"), CPU)
+    assert torch.equal(layers(batch), layers(batch)) == (scale == "full")  # no dropout
 
 
 def test_weights_of_another_kind_of_model_are_refused(bert):

@@ -29,6 +29,7 @@ from helpers.finetuning.loop import (
     Training,
     describe_training,
     forward_passes,
+    mixed_precision,
     predict,
     train,
 )
@@ -37,12 +38,22 @@ from helpers.hub import pretrained
 from helpers.settings import MBERT, choose_scale
 
 SEED = 0
+# Twelve layers take hours on a CPU, so the `full` scale is lean: BERT has no dropout, batches have
+# less padding, and predictions have the precision of the training steps.
+LEAN_POOL = 100
+LEAN_BERT: Record = {
+    "hidden_dropout_prob": 0.0,
+    "attention_probs_dropout_prob": 0.0,
+    "attn_implementation": "eager",  # on a CPU, the fused kernel is slow to find 16-bit gradients
+}
 
 
 @dataclass(frozen=True)
 class Plan:
     layers: int  # how many of the top layers a method may change
-    sentences: dict[str, int]  # the most of each part that is used; SUK only if "suk" is named
+    # The most of each part that is used. "support" limits the training of those adapters, and SUK
+    # is used only if "suk" is named.
+    sentences: dict[str, int]
     recipes: dict[str, Recipe]  # by method; "support" is an adapter for none of TARGETS
 
 
@@ -71,13 +82,13 @@ PLANS = {
     ),
     "full": Plan(
         12,
-        {"suk": 6000},
+        {"suk": 6000, "support": 2000, "validation": 600},
         {
-            "head": Recipe(50, 3e-3, head_rate=3e-3, patience=10),
-            "full": Recipe(7, 5e-5, patience=2),
-            "adapter": Recipe(15, 5e-4, patience=4),
-            "support": Recipe(15, 5e-4, patience=4),
-            "fusion": Recipe(5, 5e-5, patience=2),
+            "head": Recipe(30, 3e-3, head_rate=3e-3, patience=10),
+            "full": Recipe(2, 7e-5),
+            "adapter": Recipe(2, 1e-3),
+            "support": Recipe(1, 1.5e-3, head_rate=3e-3),
+            "fusion": Recipe(1, 5e-5, 32),
         },
     ),
 }
@@ -90,7 +101,9 @@ class Study:
         scale = choose_scale(scale)
         self.scale, self.name, self.plan = scale, name, PLANS[scale]
         self.tokenizer = AutoTokenizer.from_pretrained(folder := pretrained(name))
-        self.bert = BertModel.from_pretrained(folder).to(pick_device(), torch.float32).eval()
+        self.lean = scale == "full"
+        self.bert = BertModel.from_pretrained(folder, **(LEAN_BERT if self.lean else {}))
+        self.bert.to(pick_device(), torch.float32).eval()
         self.lowest = max(0, self.bert.config.num_hidden_layers - self.plan.layers)
         self.corpora = corpora.sample_slovene() if scale == "quick" else corpora.slovene()
         if "suk" in self.plan.sentences:
@@ -99,15 +112,19 @@ class Study:
             task: sorted({tag for part in corpus.values() for row in part[task] for tag in row})
             for task, corpus in self.corpora.items()
         }
-        self._inputs: dict[tuple[int, str], list[Example]] = {}
+        self._inputs: dict[tuple[int, str, int], list[Example]] = {}
         self._adapters: dict[str, list[Adapter]] = {}
 
     def rows(self, task: str, part: str) -> dict[str, list[Any]]:
-        return self.corpora[task][part][: self.plan.sentences.get(part)]
+        most = self.plan.sentences.get(part)
+        if part == "train" and task not in TARGETS:
+            most = self.plan.sentences.get("support", most)
+        return self.corpora[task][part][:most]
 
     def examples(self, task: str, part: str, method: str = "adapter") -> list[Example]:
         """A part's sentences as they enter the lowest layer that `method` trains."""
-        rows, key = self.rows(task, part), (id(self.corpora[task]), part)
+        rows = self.rows(task, part)
+        key = (id(self.corpora[task]), part, len(rows["row"]))
         numbers = {tag: number for number, tag in enumerate(self.tags[task])}
         labels = [[numbers[tag] for tag in tags] for tags in rows[task]]
         if key not in self._inputs:  # tasks on the same sentences share their vectors
@@ -117,7 +134,8 @@ class Study:
             self._inputs[key] = models.cached(self.bert, plain, self.lowest)
         found = [replace(e, labels=own) for e, own in zip(self._inputs[key], labels, strict=True)]
         stop = self.bert.config.num_hidden_layers if method == "head" else self.lowest
-        return models.cached(self.bert, found, stop, self.lowest)
+        with mixed_precision(self.bert.device, self.lean):
+            return models.cached(self.bert, found, stop, self.lowest)
 
     def recipe(self, task: str, method: str) -> Recipe:
         if method == "longer adapter":  # as many epochs as fusion has had on its task, in all
@@ -149,7 +167,8 @@ class Study:
         parts = [self.examples(task, part, method) for part in ("train", "validation")]
         recipe, path = self.recipe(task, method), self._checkpoint(task)
         unfinished = path and path.parents[1] / "unfinished" / f"{path.stem}_{method}.checkpoint"
-        training = train(model, parts[0], parts[1], score, recipe, SEED, unfinished)
+        lean: Record = {"pool": LEAN_POOL, "fast_checks": True} if self.lean else {}
+        training = train(model, parts[0], parts[1], score, recipe, SEED, unfinished, **lean)
         if method == "adapter":
             self._adapters[task] = models.parts(model, Adapter)
             if path:
@@ -170,11 +189,12 @@ class Study:
         """Train, then record what the model says of every test word."""
         model, training = self.fit(task, method)
         test = self.examples(task, "test", method)
-        record = {"method": method, **asdict(training), "predicted": predict(model, test)}
-        if method == "fusion":
-            validation = self.examples(task, "validation")
-            record["attention"] = mean_attention(model, validation)
-            record["masked"] = masked_predictions(model, validation)
+        with mixed_precision(self.bert.device, self.lean):
+            record = {"method": method, **asdict(training), "predicted": predict(model, test)}
+            if method == "fusion":
+                validation = self.examples(task, "validation")
+                record["attention"] = mean_attention(model, validation)
+                record["masked"] = masked_predictions(model, validation)
         return record
 
     def store(self, jobs: Sequence[tuple[str, str]], folder: Path, command: str) -> None:
@@ -199,7 +219,7 @@ class Study:
         looking = Runner(self.scale, runner.command, runner.folder, finish=False)
         todo = [(task, method) for task, method in jobs if not results(looking, task, [method])]
         if todo and runner.finish:
-            forecast(f"{len(todo)} models to train", 60 * self.minutes(todo))
+            forecast(f"Training {len(todo)} of {len(jobs)} models", 60 * self.minutes(todo))
         for task, method in todo:
             results(runner, task, [method])
         for task in dict.fromkeys(task for task, _ in jobs):
@@ -248,7 +268,8 @@ class Study:
         }
 
     def _recipe(self) -> Record:
-        return constants(adapters, examples, loop) | {"SEED": SEED}
+        lean = {"LEAN_POOL": LEAN_POOL} if self.lean else {}
+        return constants(adapters, examples, loop) | {"SEED": SEED} | lean
 
     def _checkpoint(self, task: str) -> Path | None:
         """Named after the settings, so that no other run picks it up. `quick` keeps none."""

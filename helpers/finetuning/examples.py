@@ -50,15 +50,19 @@ def tagged(tokenizer: Any, words: Sequence[str], labels: Sequence[int]) -> Examp
 
 
 def by_length(
-    examples: Sequence[Example], size: int, generator: random.Random | None = None
+    examples: Sequence[Example],
+    size: int,
+    generator: random.Random | None = None,
+    pool: int | None = None,
 ) -> list[list[int]]:
     """The examples' indices in batches of similar length; with a generator, in random order."""
-    order, pool = list(range(len(examples))), size * (POOL if generator else len(examples) or 1)
+    order = list(range(len(examples)))
+    together = size * ((pool or POOL) if generator else len(examples) or 1)
     if generator:
         generator.shuffle(order)
     batches = []
-    for start in range(0, len(order), pool):
-        near = sorted(order[start : start + pool], key=lambda n: len(examples[n].inputs))
+    for start in range(0, len(order), together):
+        near = sorted(order[start : start + together], key=lambda n: len(examples[n].inputs))
         batches += [near[first : first + size] for first in range(0, len(near), size)]
     if generator:
         generator.shuffle(batches)

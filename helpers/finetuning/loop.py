@@ -77,10 +77,14 @@ def train(
     recipe: Recipe,
     seed: int = 0,
     checkpoint: Path | None = None,
+    *,
+    pool: int | None = None,
+    fast_checks: bool = False,
 ) -> Training:
     """Train with AdamW, and leave the model with the weights that did best on `validation`.
 
     A stopped run goes on from its `checkpoint`, which must belong to these arguments alone.
+    `pool` is that of `by_length`. With `fast_checks`, validation has the steps' precision.
     """
     if not examples or not validation:
         raise ValueError("Training needs at least one training and one validation example.")
@@ -92,7 +96,7 @@ def train(
     batches = (
         (epoch, number, rows)
         for epoch in range(recipe.epochs)
-        for number, rows in enumerate(by_length(examples, recipe.batch_size, generator), 1)
+        for number, rows in enumerate(by_length(examples, recipe.batch_size, generator, pool), 1)
     )
     run, saved_at = _SoFar(), time.monotonic()
     if checkpoint and checkpoint.exists():
@@ -110,7 +114,8 @@ def train(
             if number not in checks:
                 continue
             now, loss = round(epoch + number / per_epoch, 2), sum(run.losses) / len(run.losses)
-            found = float(score([e.labels for e in validation], predict(model, validation)))
+            with mixed_precision(device, fast_checks):
+                found = float(score([e.labels for e in validation], predict(model, validation)))
             run.history.append({"epoch": now, "seconds": run.seconds, "loss": loss, "score": found})
             run.losses.clear()
             if found > run.best:
@@ -137,7 +142,7 @@ def predict(model: nn.Module, examples: Sequence[Example]) -> list[list[int]]:
 def forward_passes(
     model: nn.Module, examples: Sequence[Example]
 ) -> Iterator[tuple[list[int], Batch, Tensor]]:
-    """For each batch, in float32 and without dropout: its indices, itself and its logits."""
+    """For each batch, without dropout: its indices, itself and its logits."""
     model.eval()
     for rows in by_length(examples, 32):
         batch = collate([examples[n] for n in rows], _device(model))
@@ -149,6 +154,12 @@ def forward_passes(
 def training_dtype(device: torch.device) -> torch.dtype:
     """The precision of a step's large products. The weights themselves stay in float32."""
     return fastest_dtype(device) if device.type == "cpu" else pick_dtype(device)
+
+
+def mixed_precision(device: torch.device, enabled: bool = True) -> torch.autocast:
+    """Inside this `with` block, large products have `training_dtype`."""
+    dtype = training_dtype(device)
+    return torch.autocast(device.type, dtype, enabled=enabled and dtype != torch.float32)
 
 
 def describe_training(device: torch.device) -> str:
@@ -165,14 +176,13 @@ def _stepper(model: Any, recipe: Recipe, steps: int) -> tuple[Callable[[Batch], 
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda n: min(1, (n + 1) / (WARM_UP * steps), (1 - n / steps) / (1 - WARM_UP))
     )
-    dtype = training_dtype(device)
-    scaler = torch.amp.GradScaler(device.type, enabled=dtype == torch.float16)
+    scaler = torch.amp.GradScaler(device.type, enabled=training_dtype(device) == torch.float16)
     penalised = [module for module in model.modules() if hasattr(module, "penalty")]
 
     def step(batch: Batch) -> float:
         model.train()
         optimizer.zero_grad()
-        with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+        with mixed_precision(device):
             loss = nn.functional.cross_entropy(model(batch).float(), batch.labels)
         scaler.scale(loss + sum(module.penalty() for module in penalised)).backward()
         scaler.unscale_(optimizer)

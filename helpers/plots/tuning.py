@@ -18,8 +18,8 @@ Row = tuple[str, float, float, float, float]  # method, F1, its interval's ends,
 
 def beside_published(panels: dict[str, Sequence[Row]], title: str) -> Figure:
     """For each panel's label, our F1 with its interval, and the study's. All are in percent."""
-    figure, axes = plt.subplots(1, len(panels), figsize=(9.4, 3.4), sharey=True)
-    for ax, (label, rows) in zip(axes, panels.items(), strict=True):
+    figure, axes = plt.subplots(1, len(panels), figsize=(9.4, 3.4), sharey=True, squeeze=False)
+    for ax, (label, rows) in zip(axes[0], panels.items(), strict=True):
         for place, (method, value, low, high, published) in enumerate(rows):
             _, color, marker = METHODS[method]
             ax.plot([low, high], [place, place], color=color)
