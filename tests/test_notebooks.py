@@ -38,7 +38,7 @@ def printed(cell):
 @each_notebook
 def test_runs_and_checks_its_exercises(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
-    checks = tagged(notebook, "check")
+    lesson, checks = list(notebook.cells), tagged(notebook, "check")
     answers = tomllib.loads((ANSWERS / f"{path.stem}.toml").read_text("utf-8"))["exercise"]
     expected = [(check, "Not started", "") for check in checks]
     for check, solution, given in zip(checks, solutions(notebook), answers, strict=True):
@@ -57,6 +57,7 @@ def test_runs_and_checks_its_exercises(path, tmp_path):
         HELPERS_RUNS=str(tmp_path / "runs"),
     )
 
+    assert [text for text in map(printed, lesson) if "Warning: " in text] == []
     for cell, verdict, answer in expected:
         last_line = printed(cell).strip().splitlines()[-1]
         assert last_line.startswith(verdict), (answer, printed(cell))
