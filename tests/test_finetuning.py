@@ -1,5 +1,5 @@
 import random
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -272,3 +272,13 @@ def test_the_stored_runs_are_scored_against_the_corpus(task, slovene):
     for record in stored.methods.values():
         best = max(record["history"], key=lambda check: check["score"])
         assert record["best_epoch"] == best["epoch"]
+
+
+def test_the_twelve_layer_run_has_todays_plan_and_the_same_test_sentences():
+    twelve = TaskResults.of("ner", Journal.read(DATA / "results" / "slovene_ner_full.jsonl"))
+    four = TaskResults.read(DATA, "ner")
+    assert twelve.methods.keys() == {"head", "full", "adapter"}
+    assert twelve.settings["plan"] == asdict(study.PLANS["full"])
+    assert four.settings["plan"]["layers"] == 4
+    for name in "model", "tags", "test":
+        assert twelve.settings[name] == four.settings[name]
