@@ -38,7 +38,8 @@ def printed(cell):
 @each_notebook
 def test_runs_and_checks_its_exercises(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
-    lesson, checks = list(notebook.cells), tagged(notebook, "check")
+    lesson = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    checks = tagged(notebook, "check")
     answers = tomllib.loads((ANSWERS / f"{path.stem}.toml").read_text("utf-8"))["exercise"]
     expected = [(check, "Not started", "") for check in checks]
     for check, solution, given in zip(checks, solutions(notebook), answers, strict=True):
