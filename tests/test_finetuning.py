@@ -12,7 +12,7 @@ from transformers import AutoTokenizer, BertConfig, BertModel
 
 from helpers.experiments import study
 from helpers.experiments.journal import Journal
-from helpers.experiments.slovene import PUBLISHED, TaskResults, journal_path
+from helpers.experiments.slovene import PUBLISHED, TaskResults, journal_path, with_seeds
 from helpers.finetuning import corpora, loop, models
 from helpers.finetuning.adapters import Adapter, Fusion
 from helpers.finetuning.examples import Example, by_length, classified, collate, tagged
@@ -162,6 +162,36 @@ def test_masking_an_adapter_equals_leaving_it_out():
     assert torch.allclose(three(hidden), two(hidden), atol=1e-4)
 
 
+class Doubled(Adapter):
+    def correction(self, hidden):
+        return 2 * super().correction(hidden)
+
+
+def wider(width):
+    adapter = Adapter(width)
+    adapter.down, adapter.up = torch.nn.Linear(width, 5), torch.nn.Linear(5, width)
+    return adapter
+
+
+@pytest.mark.parametrize("shape", [(), (1, 2), (20, 9)])  # the order of the products depends on it
+@pytest.mark.parametrize("kinds", [[Adapter], [Adapter] * 3, [Adapter, Doubled], [Adapter, wider]])
+def test_fusion_has_the_formulas_output_and_gradients(kinds, shape):
+    torch.manual_seed(0)
+    fusion = Fusion([kind(32) for kind in kinds]).double()
+    for weight in fusion.parameters():
+        torch.nn.init.normal_(weight, std=0.2)
+    hidden = torch.randn(*shape, 32, dtype=torch.double, requires_grad=True)
+    corrections = torch.stack([adapter(hidden) - hidden for adapter in fusion.adapters], dim=-2)
+    attention = (fusion.key(corrections) @ fusion.query(hidden)[..., None]).softmax(dim=-2)
+    wanted, found = hidden + (attention * fusion.value(corrections)).sum(dim=-2), fusion(hidden)
+
+    torch.testing.assert_close((found, fusion.attention), (wanted, attention[..., 0]))
+    learning = [hidden, *fusion.query.parameters(), fusion.key.weight, fusion.value.weight]
+    torch.testing.assert_close(
+        *(torch.autograd.grad(output.square().sum(), learning) for output in (found, wanted))
+    )
+
+
 tags = st.sampled_from(["O", "B-PER", "I-PER", "B-LOC", "I-LOC"])
 
 
@@ -253,6 +283,19 @@ def test_fusions_controls_differ_from_it_in_one_thing_each(tiny_bert):
     assert longer["history"][-1]["epoch"] == 3 + 2 and one["history"][-1]["epoch"] == 2
     fusions = models.parts(quick.build("upos", "fusion of one"), Fusion)
     assert [list(fusion.adapters) for fusion in fusions] == [[adapter] for adapter in own]
+
+
+def test_further_seeds_are_runs_of_their_own(tiny_bert, tmp_path, monkeypatch):
+    quick, names = study.Study("quick", tiny_bert), with_seeds("head", 3) + with_seeds("adapter", 2)
+    quick.store([("upos", "head"), ("upos", "adapter")], tmp_path, "test")
+    fused = quick.adapters("upos")
+    monkeypatch.setattr(models, "cached", None)  # the frozen layers must not run again
+    quick.store([("upos", name) for name in names], tmp_path, "test")
+
+    found = TaskResults.read(tmp_path, "upos")
+    assert found.seeds("head") == ["head", "head, seed 1", "head, seed 2"]
+    assert len({found.methods[name]["history"][0]["loss"] for name in names}) == 5
+    assert quick.adapters("upos") is fused
 
 
 def test_tnews_has_the_studys_classes_and_no_leak():

@@ -26,6 +26,16 @@ PUBLISHED = {
 }
 
 
+def with_seeds(method: str, count: int) -> list[str]:
+    """The names of a method's runs: "head", "head, seed 1", and so on."""
+    return [method, *(f"{method}, seed {seed}" for seed in range(1, count))]
+
+
+def method_and_seed(name: str) -> tuple[str, int]:
+    method, _, seed = name.partition(", seed ")
+    return method, int(seed or 0)
+
+
 def journal_path(folder: Path, task: str) -> Path:
     return folder / "results" / f"slovene_{task}.jsonl"
 
@@ -57,6 +67,10 @@ class TaskResults:
 
     def test_f1(self, method: str) -> NDArray[np.float64]:
         return self.f1(self.methods[method]["predicted"])
+
+    def seeds(self, method: str) -> list[str]:
+        """The names of all stored runs of a method."""
+        return [name for name in self.methods if method_and_seed(name)[0] == method]
 
     def beside_published(self, method: str) -> tuple[str, float, float, float, float]:
         """The method, its test F1, the ends of its interval and the study's F1, in percent."""

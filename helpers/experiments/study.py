@@ -4,6 +4,7 @@ import gc
 import hashlib
 import json
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -17,7 +18,7 @@ from transformers import AutoTokenizer, BertModel
 from helpers.devices import pick_device
 from helpers.experiments.recipe import agrees, constants
 from helpers.experiments.runner import Runner, forecast
-from helpers.experiments.slovene import CONTROLS, TARGETS
+from helpers.experiments.slovene import CONTROLS, TARGETS, method_and_seed
 from helpers.files import Record, write_whole
 from helpers.finetuning import adapters, corpora, examples, loop, models
 from helpers.finetuning.adapters import Adapter, Fusion
@@ -112,7 +113,7 @@ class Study:
             task: sorted({tag for part in corpus.values() for row in part[task] for tag in row})
             for task, corpus in self.corpora.items()
         }
-        self._inputs: dict[tuple[int, str, int], list[Example]] = {}
+        self._inputs: dict[tuple[int, str, int], dict[int, list[Example]]] = {}
         self._adapters: dict[str, list[Adapter]] = {}
 
     def rows(self, task: str, part: str) -> dict[str, list[Any]]:
@@ -124,18 +125,20 @@ class Study:
     def examples(self, task: str, part: str, method: str = "adapter") -> list[Example]:
         """A part's sentences as they enter the lowest layer that `method` trains."""
         rows = self.rows(task, part)
+        stop = self.bert.config.num_hidden_layers if method == "head" else self.lowest
         key = (id(self.corpora[task]), part, len(rows["row"]))
         numbers = {tag: number for number, tag in enumerate(self.tags[task])}
         labels = [[numbers[tag] for tag in tags] for tags in rows[task]]
-        if key not in self._inputs:  # tasks on the same sentences share their vectors
+        inputs = self._inputs.setdefault(key, {})  # tasks and seeds share the sentences' vectors
+        if self.lowest not in inputs:
             plain = [
                 tagged(self.tokenizer, *row) for row in zip(rows["words"], labels, strict=True)
             ]
-            self._inputs[key] = models.cached(self.bert, plain, self.lowest)
-        found = [replace(e, labels=own) for e, own in zip(self._inputs[key], labels, strict=True)]
-        stop = self.bert.config.num_hidden_layers if method == "head" else self.lowest
-        with mixed_precision(self.bert.device, self.lean):
-            return models.cached(self.bert, found, stop, self.lowest)
+            inputs[self.lowest] = models.cached(self.bert, plain, self.lowest)
+        if stop not in inputs:
+            with mixed_precision(self.bert.device, self.lean):
+                inputs[stop] = models.cached(self.bert, inputs[self.lowest], stop, self.lowest)
+        return [replace(e, labels=own) for e, own in zip(inputs[stop], labels, strict=True)]
 
     def recipe(self, task: str, method: str) -> Recipe:
         if method == "longer adapter":  # as many epochs as fusion has had on its task, in all
@@ -144,12 +147,12 @@ class Study:
         method = "fusion" if method == "fusion of one" else method
         return self.plan.recipes["support" if task not in TARGETS else method]
 
-    def build(self, task: str, method: str) -> models.Tuned:
+    def build(self, task: str, method: str, seed: int = 0) -> models.Tuned:
         """An untrained model. For fusion, its adapters are loaded or trained first."""
         sources = {"fusion": TASKS, "fusion of one": (task,)}.get(method, ())
         fused = [self.adapters(other) for other in sources]
         classes = len(self.tags[task])
-        torch.manual_seed(SEED)
+        torch.manual_seed(SEED + seed)
         return {
             "head": lambda: models.head_model(self.bert, classes),
             "full": lambda: models.full_model(self.bert, classes, self.lowest),
@@ -158,17 +161,18 @@ class Study:
         }[CONTROLS.get(method, method)]()
 
     def fit(self, task: str, method: str) -> tuple[models.Tuned, Training]:
-        """Build a model and train it."""
+        """Build a model and train it. "adapter, seed 1" is another run; fusion uses the first."""
 
         def score(*labels: list[list[int]]) -> float:
             return f1(counts(task, *([[self.tags[task][n] for n in s] for s in x] for x in labels)))
 
-        model = self.build(task, method)
-        parts = [self.examples(task, part, method) for part in ("train", "validation")]
-        recipe, path = self.recipe(task, method), self._checkpoint(task)
+        kind, seed = method_and_seed(method)
+        model = self.build(task, kind, seed)
+        parts = [self.examples(task, part, kind) for part in ("train", "validation")]
+        recipe, path = self.recipe(task, kind), self._checkpoint(task)
         unfinished = path and path.parents[1] / "unfinished" / f"{path.stem}_{method}.checkpoint"
         lean: Record = {"pool": LEAN_POOL, "fast_checks": True} if self.lean else {}
-        training = train(model, parts[0], parts[1], score, recipe, SEED, unfinished, **lean)
+        training = train(model, parts[0], parts[1], score, recipe, SEED + seed, unfinished, **lean)
         if method == "adapter":
             self._adapters[task] = models.parts(model, Adapter)
             if path:
@@ -188,7 +192,7 @@ class Study:
     def observe(self, task: str, method: str) -> Record:
         """Train, then record what the model says of every test word."""
         model, training = self.fit(task, method)
-        test = self.examples(task, "test", method)
+        test = self.examples(task, "test", method_and_seed(method)[0])
         with mixed_precision(self.bert.device, self.lean):
             record = {"method": method, **asdict(training), "predicted": predict(model, test)}
             if method == "fusion":
@@ -236,15 +240,11 @@ class Study:
             with Stopwatch(self.bert.device) as watch, torch.no_grad():
                 self.bert(probe, torch.ones_like(probe)).last_hidden_state.cpu()
         per_layer = watch.seconds / len(probe) / depth
-        passes = sum(
-            len(self.rows(task, "train")["row"])
-            * (
-                depth
-                if method == "head"
-                else 3 * self.plan.layers * self.recipe(task, method).epochs
-            )
-            for task, method in jobs
-        )
+        passes = 0
+        kinds = Counter((task, method_and_seed(method)[0]) for task, method in jobs)
+        for (task, kind), seeds in kinds.items():
+            trained = 3 * self.plan.layers * self.recipe(task, kind).epochs * seeds
+            passes += len(self.rows(task, "train")["row"]) * (depth if kind == "head" else trained)
         return passes * per_layer / 60
 
     def _settings(self, task: str) -> Record:

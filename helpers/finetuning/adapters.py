@@ -38,19 +38,36 @@ class Fusion(nn.Module):
         self.attention = torch.empty(0)  # of the last call: (texts, tokens, adapters)
 
     def forward(self, hidden: Tensor) -> Tensor:
-        """Three large products a token, where the plain version has one plus two an adapter.
+        """The plain version's sums in a cheaper order, which never widens a correction.
 
-        q.(Ku) = (K'q).u moves the key matrix onto the query, and the value matrix can wait until
-        after the weighted sum. The key's bias adds the same to every score, so softmax ignores it.
+        A correction is Uz, with z as narrow as the bottleneck. Its score q.(KUz) is (U'K'q).z, and
+        U and V can wait until after the weighted sum. Softmax ignores the key's bias.
         """
-        adapters: Any = self.adapters
-        corrections = torch.stack([adapter.correction(hidden) for adapter in adapters], dim=-2)
-        scores = (corrections * (self.query(hidden) @ self.key.weight)[..., None, :]).sum(dim=-1)
+        tokens = hidden.reshape(-1, hidden.shape[-1])
+        narrow, up = self._narrow(tokens)
+        queries = _product(narrow.dtype, tokens, self.query.weight.T, self.key.weight, up)
+        queries = queries + self.query.bias[None] @ self.key.weight @ up
+        scores = (queries.unflatten(1, (-1, narrow.shape[2])) * narrow).sum(dim=-1)
         if self.masked is not None:
-            scores[..., self.masked] = -torch.inf
+            scores[:, self.masked] = -torch.inf
         attention = scores.softmax(dim=-1)
-        self.attention = attention.detach()
-        return hidden + self.value((attention[..., None] * corrections).sum(dim=-2))
+        self.attention = attention.detach().view(*hidden.shape[:-1], -1)
+        mix = (attention[..., None] * narrow).reshape(len(tokens), -1, up.shape[1]).sum(dim=1)
+        return hidden + _product(narrow.dtype, mix, up.T, self.value.weight.T).view_as(hidden)
+
+    def _narrow(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Every z, as (tokens, adapters, size), and the matrices U side by side."""
+        adapters: Any = self.adapters
+        if any(
+            type(a) is not Adapter or a.up.in_features != adapters[0].up.in_features
+            for a in adapters
+        ):
+            # Adapters of your own design: z is the whole correction, and all share U = I.
+            corrections = torch.stack([adapter.correction(tokens) for adapter in adapters], dim=1)
+            return corrections, torch.eye(tokens.shape[1]).to(tokens)
+        narrow = torch.stack([nn.functional.silu(a.down(tokens)) for a in adapters], dim=1)
+        up = torch.cat([part for a in adapters for part in (a.up.weight, a.up.bias[:, None])], 1)
+        return nn.functional.pad(narrow, (0, 1), value=1), up  # the 1 meets the bias
 
     def penalty(self) -> Tensor:
         """Added to the loss, to keep the value matrix near the identity."""
@@ -69,6 +86,11 @@ def insert(encoder: Any, modules: Sequence[nn.Module]) -> None:
     """Put one module at each site, after its dropout and before its residual sum."""
     for site, module in zip(sites(encoder), modules, strict=True):
         site.dropout = nn.Sequential(site.dropout, module)
+
+
+def _product(dtype: torch.dtype, *matrices: Tensor) -> Tensor:
+    """In whichever order is cheapest for these shapes. Mixed precision does not cast for it."""
+    return torch.linalg.multi_dot([matrix.to(dtype) for matrix in matrices])
 
 
 def _small(inputs: int, outputs: int) -> nn.Linear:
