@@ -320,7 +320,7 @@ def test_the_stored_runs_are_scored_against_the_corpus(task, slovene):
 def test_the_twelve_layer_run_has_todays_plan_and_the_same_test_sentences():
     twelve = TaskResults.of("ner", Journal.read(DATA / "results" / "slovene_ner_full.jsonl"))
     four = TaskResults.read(DATA, "ner")
-    assert twelve.methods.keys() == {"head", "full", "adapter"}
+    assert twelve.methods.keys() == PUBLISHED["ner"].keys()
     assert twelve.settings["plan"] == asdict(study.PLANS["full"])
     assert four.settings["plan"]["layers"] == 4
     for name in "model", "tags", "test":
