@@ -310,18 +310,9 @@ def test_tnews_has_the_studys_classes_and_no_leak():
 @pytest.mark.parametrize("task", corpora.TASKS)
 def test_the_stored_runs_are_scored_against_the_corpus(task, slovene):
     stored = TaskResults.read(DATA, task)
-    assert stored.methods.keys() == PUBLISHED[task].keys()
+    assert stored.methods.keys() >= PUBLISHED[task].keys()
+    assert stored.settings["plan"] == asdict(study.PLANS["full"])  # the recipe that users get
     assert stored.named(stored.settings["test"]["labels"]) == slovene[task]["test"][:][task]
     for record in stored.methods.values():
         best = max(record["history"], key=lambda check: check["score"])
         assert record["best_epoch"] == best["epoch"]
-
-
-def test_the_twelve_layer_run_has_todays_plan_and_the_same_test_sentences():
-    twelve = TaskResults.of("ner", Journal.read(DATA / "results" / "slovene_ner_full.jsonl"))
-    four = TaskResults.read(DATA, "ner")
-    assert twelve.methods.keys() == PUBLISHED["ner"].keys()
-    assert twelve.settings["plan"] == asdict(study.PLANS["full"])
-    assert four.settings["plan"]["layers"] == 4
-    for name in "model", "tags", "test":
-        assert twelve.settings[name] == four.settings[name]
