@@ -310,7 +310,8 @@ def test_tnews_has_the_studys_classes_and_no_leak():
 @pytest.mark.parametrize("task", corpora.TASKS)
 def test_the_stored_runs_are_scored_against_the_corpus(task, slovene):
     stored = TaskResults.read(DATA, task)
-    assert stored.methods.keys() >= PUBLISHED[task].keys()
+    further_seeds = {"head, seed 1", "head, seed 2"} if task == "upos" else set()
+    assert stored.methods.keys() == PUBLISHED[task].keys() | further_seeds
     assert stored.settings["plan"] == asdict(study.PLANS["full"])  # the recipe that users get
     assert stored.named(stored.settings["test"]["labels"]) == slovene[task]["test"][:][task]
     for record in stored.methods.values():
