@@ -278,11 +278,82 @@ def test_fusions_controls_differ_from_it_in_one_thing_each(tiny_bert):
     quick = study.Study("quick", tiny_bert)
     _, adapter = quick.fit("upos", "adapter")
     own = quick.adapters("upos")
-    longer, one = (quick.observe("upos", name) for name in ("longer adapter", "fusion of one"))
-    assert longer["parameters"] == adapter.parameters
-    assert longer["history"][-1]["epoch"] == 3 + 2 and one["history"][-1]["epoch"] == 2
+    before = [part.up.weight.clone() for part in own]
+
+    def as_trained(parts):
+        return [torch.equal(p.up.weight, old) for p, old in zip(parts, before, strict=True)]
+
     fusions = models.parts(quick.build("upos", "fusion of one"), Fusion)
-    assert [list(fusion.adapters) for fusion in fusions] == [[adapter] for adapter in own]
+    assert [list(fusion.adapters) for fusion in fusions] == [[part] for part in own]
+    assert all(as_trained(models.parts(quick.build("upos", "longer adapter"), Adapter)))
+    model, longer = quick.fit("upos", "longer adapter")  # after a fusion has frozen the adapters
+    assert longer.parameters == adapter.parameters
+    assert not any(as_trained(models.parts(model, Adapter)))
+    assert all(as_trained(quick.adapters("upos")))
+
+
+@pytest.mark.parametrize(
+    ("name", "recipe"),
+    [
+        ("full", Recipe(2, 7e-5)),
+        ("full, seed 2", Recipe(2, 7e-5)),
+        ("full, rate 5e-5,epochs 3", Recipe(3, 5e-5)),
+        ("head, rate 0.01", Recipe(30, 1e-2, head_rate=1e-2, patience=10)),
+        ("fusion of one", Recipe(1, 5e-5, 32)),
+        ("longer adapter", Recipe(1, 1e-3, 32)),
+        ("longer adapter, epochs 5", Recipe(5, 1e-3, 32)),
+    ],
+)
+def test_a_runs_name_changes_the_plans_recipe(name, recipe, tiny_bert):
+    quick = study.Study("quick", tiny_bert)
+    quick.plan = study.PLANS["full"]
+    assert quick.recipe("ner", name) == recipe
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("adaptor", "not a method"),
+        ("full, batch 8", "not a run's name"),
+        ("full, rate", "not a run's name"),
+        ("full, rate 0,001", "not a run's name"),
+        ("full, epochs 1.5", "not a run's name"),
+        ("full, epochs 0", "above 0"),
+        ("full, rate nan", "above 0"),
+    ],
+)
+def test_a_wrong_name_is_refused_before_any_training(name, cause, tiny_bert, tmp_path):
+    with pytest.raises(ValueError, match=cause):
+        study.Study("quick", tiny_bert).store([("ner", "head"), ("ner", name)], tmp_path, "test")
+    assert not journal_path(tmp_path, "ner").exists()
+
+
+def test_a_trial_is_stored_once_however_it_is_spelled(tiny_bert, tmp_path):
+    names = ["head", "head, seed 0", "head, rate 1e-2, epochs 1", "head,epochs 1,rate 0.01"]
+    study.Study("quick", tiny_bert).store([("upos", name) for name in names], tmp_path, "test")
+    found = TaskResults.read(tmp_path, "upos")
+    assert found.trials("head") == ["head", "head, epochs 1, rate 0.01"]
+    assert [record["history"][-1]["epoch"] for record in found.methods.values()] == [10, 1]
+
+
+def test_validation_chooses_the_recipe_and_never_the_seed():
+    checks = {
+        "full": [0.5, 0.7],
+        "full, epochs 3": [0.8, 0.6],
+        "full, seed 1": [0.9],
+        "full, epochs 3, seed 1": [0.1],
+        "fusion of one": [1.0],
+    }
+    records = {
+        name: {"method": name, "history": [{"score": score} for score in scores]}
+        for name, scores in checks.items()
+    }
+    found = TaskResults("ner", {}, {}, records)
+    assert {method: record["method"] for method, record in found.chosen().methods.items()} == {
+        "full": "full, epochs 3",
+        "fusion of one": "fusion of one",
+    }
+    assert found.seeds("full, epochs 3") == ["full, epochs 3", "full, epochs 3, seed 1"]
 
 
 def test_further_seeds_are_runs_of_their_own(tiny_bert, tmp_path, monkeypatch):

@@ -1,8 +1,10 @@
 """The Slovene study's stored runs, and the published figures beside them."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,7 @@ from helpers.finetuning.scores import counts, interval, resampled_f1
 
 TARGETS = ("ner", "upos")
 CONTROLS = {"longer adapter": "adapter", "fusion of one": "fusion"}  # and what each is a kind of
+METHODS = ("head", "full", "adapter", "fusion", *CONTROLS)
 # The study's F1 with mBERT: its tables 5.4 and 5.6, and table 5.2 for the other adapters.
 PUBLISHED = {
     "ner": {"full": 85.45, "head": 61.33, "adapter": 85.10, "fusion": 85.58},
@@ -26,14 +29,40 @@ PUBLISHED = {
 }
 
 
-def with_seeds(method: str, count: int) -> list[str]:
-    """The names of a method's runs: "head", "head, seed 1", and so on."""
-    return [method, *(f"{method}, seed {seed}" for seed in range(1, count))]
+@dataclass(frozen=True)
+class Run:
+    """One training. Its name says how it departs from the plan: "full, epochs 3, rate 5e-05"."""
+
+    method: str
+    epochs: int | None = None
+    rate: float | None = None  # of the weights that the method is named after
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise ValueError(f"{self.method!r} is not a method. Choose from {METHODS}.")
+        if not all(value is None or 0 < value < math.inf for value in (self.epochs, self.rate)):
+            raise ValueError(f"Epochs and rate must be above 0, but the run is {str(self)!r}.")
+
+    @classmethod
+    def named(cls, name: str) -> "Run":
+        method, *changes = (part.strip() for part in name.split(","))
+        readers: dict[str, Any] = {"epochs": int, "rate": float, "seed": int}
+        try:
+            fields = {key: readers[key](value) for key, value in map(str.split, changes)}
+        except (KeyError, ValueError):
+            example = "full, epochs 3, rate 5e-5, seed 1"
+            raise ValueError(f"{name!r} is not a run's name, such as {example!r}.") from None
+        return cls(method, **fields)
+
+    def __str__(self) -> str:
+        changes = {"epochs": self.epochs, "rate": self.rate, "seed": self.seed or None}
+        return self.method + "".join(f", {k} {v}" for k, v in changes.items() if v is not None)
 
 
-def method_and_seed(name: str) -> tuple[str, int]:
-    method, _, seed = name.partition(", seed ")
-    return method, int(seed or 0)
+def with_seeds(name: str, count: int) -> list[str]:
+    """The names of a run and its repeats: "head", "head, seed 1", and so on."""
+    return [str(replace(Run.named(name), seed=seed)) for seed in range(count)]
 
 
 def journal_path(folder: Path, task: str) -> Path:
@@ -68,9 +97,24 @@ class TaskResults:
     def test_f1(self, method: str) -> NDArray[np.float64]:
         return self.f1(self.methods[method]["predicted"])
 
-    def seeds(self, method: str) -> list[str]:
-        """The names of all stored runs of a method."""
-        return [name for name in self.methods if method_and_seed(name)[0] == method]
+    def validation_f1(self, name: str) -> float:
+        """A run's F1 at its best check."""
+        return max(check["score"] for check in self.methods[name]["history"])
+
+    def trials(self, method: str) -> list[str]:
+        """The names of a method's runs with the first seed: one for each recipe."""
+        runs = {name: Run.named(name) for name in self.methods}
+        return [name for name, run in runs.items() if run.method == method and run.seed == 0]
+
+    def chosen(self) -> "TaskResults":
+        """Under each method's plain name, its trial that did best on the validation part."""
+        best = {m: max(names, key=self.validation_f1) for m in METHODS if (names := self.trials(m))}
+        return replace(self, methods={method: self.methods[name] for method, name in best.items()})
+
+    def seeds(self, name: str) -> list[str]:
+        """The names of all runs with the same recipe as this one."""
+        first = replace(Run.named(name), seed=0)
+        return [other for other in self.methods if replace(Run.named(other), seed=0) == first]
 
     def beside_published(self, method: str) -> tuple[str, float, float, float, float]:
         """The method, its test F1, the ends of its interval and the study's F1, in percent."""

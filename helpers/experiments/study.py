@@ -18,7 +18,7 @@ from transformers import AutoTokenizer, BertModel
 from helpers.devices import pick_device
 from helpers.experiments.recipe import agrees, constants
 from helpers.experiments.runner import Runner, forecast
-from helpers.experiments.slovene import CONTROLS, TARGETS, method_and_seed
+from helpers.experiments.slovene import CONTROLS, TARGETS, Run
 from helpers.files import Record, write_whole
 from helpers.finetuning import adapters, corpora, examples, loop, models
 from helpers.finetuning.adapters import Adapter, Fusion
@@ -141,38 +141,42 @@ class Study:
         return [replace(e, labels=own) for e, own in zip(inputs[stop], labels, strict=True)]
 
     def recipe(self, task: str, method: str) -> Recipe:
-        if method == "longer adapter":  # as many epochs as fusion has had on its task, in all
-            adapter, fusion = self.recipe(task, "adapter"), self.recipe(task, "fusion")
-            return replace(adapter, epochs=adapter.epochs + fusion.epochs)
-        method = "fusion" if method == "fusion of one" else method
-        return self.plan.recipes["support" if task not in TARGETS else method]
+        """The plan's recipe, with the changes that the name of a `Run` asks for."""
+        run = Run.named(method)
+        kind = "fusion" if run.method in CONTROLS else run.method  # a control takes fusion's steps
+        recipe = self.plan.recipes[kind if task in TARGETS else "support"]
+        if run.method == "longer adapter":
+            recipe = replace(recipe, rate=self.recipe(task, "adapter").rate)
+        if run.method == "head":
+            recipe = replace(recipe, head_rate=run.rate or recipe.head_rate)
+        return replace(recipe, epochs=run.epochs or recipe.epochs, rate=run.rate or recipe.rate)
 
     def build(self, task: str, method: str, seed: int = 0) -> models.Tuned:
-        """An untrained model. For fusion, its adapters are loaded or trained first."""
-        sources = {"fusion": TASKS, "fusion of one": (task,)}.get(method, ())
-        fused = [self.adapters(other) for other in sources]
+        """A model with a new head. Fusion and its controls load or train their adapters first."""
+        sources = TASKS if method == "fusion" else (task,) if method in CONTROLS else ()
+        trained = [self.adapters(other) for other in sources]
         classes = len(self.tags[task])
         torch.manual_seed(SEED + seed)
         return {
             "head": lambda: models.head_model(self.bert, classes),
             "full": lambda: models.full_model(self.bert, classes, self.lowest),
-            "adapter": lambda: models.adapter_model(self.bert, classes, self.lowest),
-            "fusion": lambda: models.fusion_model(self.bert, classes, self.lowest, fused),
+            "adapter": lambda: models.adapter_model(self.bert, classes, self.lowest, *trained),
+            "fusion": lambda: models.fusion_model(self.bert, classes, self.lowest, trained),
         }[CONTROLS.get(method, method)]()
 
     def fit(self, task: str, method: str) -> tuple[models.Tuned, Training]:
-        """Build a model and train it. "adapter, seed 1" is another run; fusion uses the first."""
+        """Build a model and train it. `method` names a `Run`; fusion uses the plain "adapter"."""
 
         def score(*labels: list[list[int]]) -> float:
             return f1(counts(task, *([[self.tags[task][n] for n in s] for s in x] for x in labels)))
 
-        kind, seed = method_and_seed(method)
-        model = self.build(task, kind, seed)
-        parts = [self.examples(task, part, kind) for part in ("train", "validation")]
-        recipe, path = self.recipe(task, kind), self._checkpoint(task)
+        run = Run.named(method)
+        model = self.build(task, run.method, run.seed)
+        parts = [self.examples(task, part, run.method) for part in ("train", "validation")]
+        recipe, path, seed = self.recipe(task, method), self._checkpoint(task), SEED + run.seed
         unfinished = path and path.parents[1] / "unfinished" / f"{path.stem}_{method}.checkpoint"
         lean: Record = {"pool": LEAN_POOL, "fast_checks": True} if self.lean else {}
-        training = train(model, parts[0], parts[1], score, recipe, SEED + seed, unfinished, **lean)
+        training = train(model, parts[0], parts[1], score, recipe, seed, unfinished, **lean)
         if method == "adapter":
             self._adapters[task] = models.parts(model, Adapter)
             if path:
@@ -192,10 +196,11 @@ class Study:
     def observe(self, task: str, method: str) -> Record:
         """Train, then record what the model says of every test word."""
         model, training = self.fit(task, method)
-        test = self.examples(task, "test", method_and_seed(method)[0])
+        kind = Run.named(method).method
+        test = self.examples(task, "test", kind)
         with mixed_precision(self.bert.device, self.lean):
             record = {"method": method, **asdict(training), "predicted": predict(model, test)}
-            if method == "fusion":
+            if kind == "fusion":
                 validation = self.examples(task, "validation")
                 record["attention"] = mean_attention(model, validation)
                 record["masked"] = masked_predictions(model, validation)
@@ -207,6 +212,7 @@ class Study:
 
     def run(self, jobs: Sequence[tuple[str, str]], runner: Runner) -> None:
         """Train each (task, method) that has no result yet, in this order, and save it at once."""
+        jobs = [(task, str(Run.named(method))) for task, method in jobs]  # one spelling of each
         runner.hardware = describe_training(self.bert.device)
 
         def observe(job: Record) -> Record:
@@ -240,11 +246,11 @@ class Study:
             with Stopwatch(self.bert.device) as watch, torch.no_grad():
                 self.bert(probe, torch.ones_like(probe)).last_hidden_state.cpu()
         per_layer = watch.seconds / len(probe) / depth
-        passes = 0
-        kinds = Counter((task, method_and_seed(method)[0]) for task, method in jobs)
-        for (task, kind), seeds in kinds.items():
-            trained = 3 * self.plan.layers * self.recipe(task, kind).epochs * seeds
-            passes += len(self.rows(task, "train")["row"]) * (depth if kind == "head" else trained)
+        heads = [job for job in jobs if Run.named(job[1]).method == "head"]
+        layers = Counter({task: depth for task, _ in heads})  # a task's heads share one pass
+        for task, method in set(jobs) - set(heads):
+            layers[task] += 3 * self.plan.layers * self.recipe(task, method).epochs
+        passes = sum(len(self.rows(task, "train")["row"]) * n for task, n in layers.items())
         return passes * per_layer / 60
 
     def _settings(self, task: str) -> Record:

@@ -53,10 +53,14 @@ def head_model(bert: Any, classes: int) -> Tuned:
     return full_model(bert, classes, lowest=bert.config.num_hidden_layers)
 
 
-def adapter_model(bert: Any, classes: int, lowest: int) -> Tuned:
-    """Trains a two-layer head, and two adapters in each layer from `lowest` up."""
+def adapter_model(bert: Any, classes: int, lowest: int, start: Sequence[Adapter] = ()) -> Tuned:
+    """Trains a two-layer head, and two adapters in each layer from `lowest` up.
+
+    The adapters are new, or copies of those in `start`.
+    """
     layers, width = Layers(bert, lowest), bert.config.hidden_size
-    insert(layers.encoder, [Adapter(width) for _ in sites(layers.encoder)])
+    copies = [copy.deepcopy(adapter).requires_grad_(True) for adapter in start]
+    insert(layers.encoder, copies or [Adapter(width) for _ in sites(layers.encoder)])
     return Tuned(layers, classes, width, two_layer_head=True).to(bert.device)
 
 
