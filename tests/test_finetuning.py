@@ -328,6 +328,21 @@ def test_a_wrong_name_is_refused_before_any_training(name, cause, tiny_bert, tmp
     assert not journal_path(tmp_path, "ner").exists()
 
 
+def test_a_method_of_your_own_has_trials_too(tiny_bert, tmp_path):
+    class WithBiases(study.Study):
+        def build(self, task, method):
+            model = super().build(task, "full")
+            for name, weight in model.layers.named_parameters():
+                weight.requires_grad_(name.endswith("bias"))
+            return model
+
+    own = WithBiases("quick", tiny_bert)
+    own.plan = replace(own.plan, recipes=own.plan.recipes | {"biases": Recipe(1, 1e-6)})
+    own.store([("upos", "biases"), ("upos", "biases, epochs 8, rate 0.1")], tmp_path, "test")
+    [best] = TaskResults.read(tmp_path, "upos").chosen().methods.values()
+    assert best["method"] == "biases, epochs 8, rate 0.1"
+
+
 def test_a_trial_is_stored_once_however_it_is_spelled(tiny_bert, tmp_path):
     names = ["head", "head, seed 0", "head, rate 1e-2, epochs 1", "head,epochs 1,rate 0.01"]
     study.Study("quick", tiny_bert).store([("upos", name) for name in names], tmp_path, "test")

@@ -15,7 +15,11 @@ from helpers.finetuning.scores import counts, interval, resampled_f1
 
 TARGETS = ("ner", "upos")
 CONTROLS = {"longer adapter": "adapter", "fusion of one": "fusion"}  # and what each is a kind of
-METHODS = ("head", "full", "adapter", "fusion", *CONTROLS)
+# Recipes that are tried beside the plan's. Validation chooses among them.
+TRIALS = {
+    "ner": ["head, rate 0.001", "head, rate 0.01", "full, epochs 3, rate 5e-05"],
+    "upos": ["head, rate 0.001", "head, rate 0.01"],
+}
 # The study's F1 with mBERT: its tables 5.4 and 5.6, and table 5.2 for the other adapters.
 PUBLISHED = {
     "ner": {"full": 85.45, "head": 61.33, "adapter": 85.10, "fusion": 85.58},
@@ -39,8 +43,6 @@ class Run:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise ValueError(f"{self.method!r} is not a method. Choose from {METHODS}.")
         if not all(value is None or 0 < value < math.inf for value in (self.epochs, self.rate)):
             raise ValueError(f"Epochs and rate must be above 0, but the run is {str(self)!r}.")
 
@@ -108,7 +110,8 @@ class TaskResults:
 
     def chosen(self) -> "TaskResults":
         """Under each method's plain name, its trial that did best on the validation part."""
-        best = {m: max(names, key=self.validation_f1) for m in METHODS if (names := self.trials(m))}
+        methods = [run.method for run in map(Run.named, self.methods) if run.seed == 0]
+        best = {method: max(self.trials(method), key=self.validation_f1) for method in methods}
         return replace(self, methods={method: self.methods[name] for method, name in best.items()})
 
     def seeds(self, name: str) -> list[str]:

@@ -144,6 +144,9 @@ class Study:
         """The plan's recipe, with the changes that the name of a `Run` asks for."""
         run = Run.named(method)
         kind = "fusion" if run.method in CONTROLS else run.method  # a control takes fusion's steps
+        if kind not in self.plan.recipes:
+            known = sorted({*self.plan.recipes, *CONTROLS} - {"support"})
+            raise ValueError(f"{run.method!r} is not a method. Choose from {known}.")
         recipe = self.plan.recipes[kind if task in TARGETS else "support"]
         if run.method == "longer adapter":
             recipe = replace(recipe, rate=self.recipe(task, "adapter").rate)
@@ -151,18 +154,19 @@ class Study:
             recipe = replace(recipe, head_rate=run.rate or recipe.head_rate)
         return replace(recipe, epochs=run.epochs or recipe.epochs, rate=run.rate or recipe.rate)
 
-    def build(self, task: str, method: str, seed: int = 0) -> models.Tuned:
+    def build(self, task: str, method: str) -> models.Tuned:
         """A model with a new head. Fusion and its controls load or train their adapters first."""
-        sources = TASKS if method == "fusion" else (task,) if method in CONTROLS else ()
+        run = Run.named(method)
+        sources = TASKS if run.method == "fusion" else (task,) if run.method in CONTROLS else ()
         trained = [self.adapters(other) for other in sources]
         classes = len(self.tags[task])
-        torch.manual_seed(SEED + seed)
+        torch.manual_seed(SEED + run.seed)
         return {
             "head": lambda: models.head_model(self.bert, classes),
             "full": lambda: models.full_model(self.bert, classes, self.lowest),
             "adapter": lambda: models.adapter_model(self.bert, classes, self.lowest, *trained),
             "fusion": lambda: models.fusion_model(self.bert, classes, self.lowest, trained),
-        }[CONTROLS.get(method, method)]()
+        }[CONTROLS.get(run.method, run.method)]()
 
     def fit(self, task: str, method: str) -> tuple[models.Tuned, Training]:
         """Build a model and train it. `method` names a `Run`; fusion uses the plain "adapter"."""
@@ -170,10 +174,9 @@ class Study:
         def score(*labels: list[list[int]]) -> float:
             return f1(counts(task, *([[self.tags[task][n] for n in s] for s in x] for x in labels)))
 
-        run = Run.named(method)
-        model = self.build(task, run.method, run.seed)
+        run, recipe, path = Run.named(method), self.recipe(task, method), self._checkpoint(task)
+        model, seed = self.build(task, method), SEED + run.seed
         parts = [self.examples(task, part, run.method) for part in ("train", "validation")]
-        recipe, path, seed = self.recipe(task, method), self._checkpoint(task), SEED + run.seed
         unfinished = path and path.parents[1] / "unfinished" / f"{path.stem}_{method}.checkpoint"
         lean: Record = {"pool": LEAN_POOL, "fast_checks": True} if self.lean else {}
         training = train(model, parts[0], parts[1], score, recipe, seed, unfinished, **lean)
