@@ -40,8 +40,11 @@ def resamples(counts: int | NDArray[np.int64], seed: int = 0) -> NDArray[np.floa
 
 
 def interval(values: NDArray[np.float64]) -> tuple[float, float]:
-    """The middle 95% of the resamples, which follow the measurement itself in `values`."""
-    low, high = np.percentile(values[1:], [2.5, 97.5])
+    """The middle 95% of the resamples, which follow the measurement itself in `values`.
+
+    A resample in which the measure is not defined (NaN) does not count.
+    """
+    low, high = np.nanpercentile(values[1:], [2.5, 97.5])
     return float(low), float(high)
 
 

@@ -211,6 +211,14 @@ def test_a_difference_inside_its_interval_is_a_tie():
     assert compared(scores(50), scores(60)).endswith("worse")
 
 
+@pytest.mark.filterwarnings("error")
+def test_resamples_without_a_name_do_not_spoil_an_interval():
+    nothing = [[0, 0, 0]] * 14
+    found, missed = (resampled_f1(np.array([[n, n, 1]] * 3 + nothing)) for n in (1, 0))
+    assert np.isnan(found).any()
+    assert compared(found, missed) == "+100.0 (+100.0 to +100.0): better"
+
+
 def test_a_stopped_study_resumes_and_its_fusion_survives_the_disk(tiny_bert, tmp_path, monkeypatch):
     recipes = dict.fromkeys(study.PLANS["quick"].recipes, Recipe(1, 1e-2))
     monkeypatch.setitem(study.PLANS, "reduced", study.Plan(1, {}, recipes))
@@ -343,12 +351,13 @@ def test_a_method_of_your_own_has_trials_too(tiny_bert, tmp_path):
     assert best["method"] == "biases, epochs 8, rate 0.1"
 
 
-def test_a_trial_is_stored_once_however_it_is_spelled(tiny_bert, tmp_path):
+def test_a_trial_is_stored_once_however_it_is_spelled(tiny_bert, tmp_path, capsys):
     names = ["head", "head, seed 0", "head, rate 1e-2, epochs 1", "head,epochs 1,rate 0.01"]
     study.Study("quick", tiny_bert).store([("upos", name) for name in names], tmp_path, "test")
     found = TaskResults.read(tmp_path, "upos")
     assert found.trials("head") == ["head", "head, epochs 1, rate 0.01"]
     assert [record["history"][-1]["epoch"] for record in found.methods.values()] == [10, 1]
+    assert capsys.readouterr().out.count("Training upos") == 2
 
 
 def test_validation_chooses_the_recipe_and_never_the_seed():

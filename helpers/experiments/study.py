@@ -215,7 +215,7 @@ class Study:
 
     def run(self, jobs: Sequence[tuple[str, str]], runner: Runner) -> None:
         """Train each (task, method) that has no result yet, in this order, and save it at once."""
-        jobs = [(task, str(Run.named(method))) for task, method in jobs]  # one spelling of each
+        jobs = list(dict.fromkeys((task, str(Run.named(name))) for task, name in jobs))  # each once
         runner.hardware = describe_training(self.bert.device)
 
         def observe(job: Record) -> Record:

@@ -30,7 +30,8 @@ def f1(table: NDArray[np.int64]) -> float:
 def resampled_f1(table: NDArray[np.int64]) -> NDArray[np.float64]:
     """F1 itself, then that of each resample. Tables of equal length get the same resamples."""
     right, found, true = (resamples(len(table)) @ table).T
-    return 2 * right / (found + true)
+    with np.errstate(invalid="ignore"):  # a resample of few sentences may hold no name
+        return 2 * right / (found + true)
 
 
 def with_interval(values: NDArray[np.float64]) -> str:
