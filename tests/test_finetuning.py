@@ -12,7 +12,15 @@ from transformers import AutoTokenizer, BertConfig, BertModel
 
 from helpers.experiments import study
 from helpers.experiments.journal import Journal
-from helpers.experiments.slovene import PUBLISHED, TaskResults, journal_path, with_seeds
+from helpers.experiments.slovene import (
+    CONTROLS,
+    PUBLISHED,
+    TARGETS,
+    TRIALS,
+    TaskResults,
+    journal_path,
+    with_seeds,
+)
 from helpers.finetuning import corpora, loop, models
 from helpers.finetuning.adapters import Adapter, Fusion
 from helpers.finetuning.examples import Example, by_length, classified, collate, tagged
@@ -405,8 +413,11 @@ def test_tnews_has_the_studys_classes_and_no_leak():
 @pytest.mark.parametrize("task", corpora.TASKS)
 def test_the_stored_runs_are_scored_against_the_corpus(task, slovene):
     stored = TaskResults.read(DATA, task)
-    further_seeds = {"head, seed 1", "head, seed 2"} if task == "upos" else set()
-    assert stored.methods.keys() == PUBLISHED[task].keys() | further_seeds
+    more = []
+    if task in TARGETS:
+        head = stored.chosen().methods["head"]["method"]
+        more = [*CONTROLS, *TRIALS[task], *with_seeds(head, 3)]
+    assert stored.methods.keys() == {*PUBLISHED[task], *more}
     assert stored.settings["plan"] == asdict(study.PLANS["full"])  # the recipe that users get
     assert stored.named(stored.settings["test"]["labels"]) == slovene[task]["test"][:][task]
     for record in stored.methods.values():
