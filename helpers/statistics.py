@@ -44,7 +44,8 @@ def interval(values: NDArray[np.float64]) -> tuple[float, float]:
 
     A resample in which the measure is not defined (NaN) does not count.
     """
-    low, high = np.nanpercentile(values[1:], [2.5, 97.5])
+    defined = values[1:][~np.isnan(values[1:])]
+    low, high = np.percentile(defined, [2.5, 97.5]) if defined.size else (np.nan, np.nan)
     return float(low), float(high)
 
 

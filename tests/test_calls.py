@@ -73,6 +73,7 @@ def test_logits_are_refused(row):
 
 
 @pytest.mark.parametrize(("wins", "ties"), [(1, 0), (5, 0), (5, 95), (0, 0)])
+@pytest.mark.filterwarnings("error")
 def test_a_few_rows_prove_nothing(wins, ties):
     low, high = paired_interval([True] * (wins + ties), [False] * wins + [True] * ties)
     assert low <= 0 <= high

@@ -303,7 +303,9 @@ def test_fusions_controls_differ_from_it_in_one_thing_each(tiny_bert):
     assert [list(fusion.adapters) for fusion in fusions] == [[part] for part in own]
     assert all(as_trained(models.parts(quick.build("upos", "longer adapter"), Adapter)))
     model, longer = quick.fit("upos", "longer adapter")  # after a fusion has frozen the adapters
+    _, one = quick.fit("upos", "fusion of one")
     assert longer.parameters == adapter.parameters
+    assert longer.history[-1]["epoch"] == one.history[-1]["epoch"] == 2
     assert not any(as_trained(models.parts(model, Adapter)))
     assert all(as_trained(quick.adapters("upos")))
 
