@@ -134,6 +134,14 @@ def test_the_best_weights_are_kept_and_patience_ends_the_run(bert, examples):
     assert all(torch.equal(w, seen[1][name]) for name, w in models.trained_weights(model).items())
 
 
+def test_a_score_that_is_never_a_number_is_named_as_the_cause(bert, examples):
+    model, scores = models.full_model(bert, 3, 0), iter([float("nan"), 0.0])
+    with pytest.raises(ValueError, match="NaN at every check"):
+        train(model, examples, examples, lambda *_: float("nan"), Recipe(2, 1e-2))
+    training = train(model, examples, examples, lambda *_: next(scores), Recipe(2, 1e-2))
+    assert training.best_epoch == 2
+
+
 @pytest.mark.parametrize(("fast", "dtype"), [(False, torch.float32), (True, torch.bfloat16)])
 def test_only_fast_checks_have_the_steps_precision(fast, dtype, bert, examples, monkeypatch):
     monkeypatch.setattr(loop, "training_dtype", lambda _: torch.bfloat16)
@@ -367,12 +375,15 @@ def test_a_trial_is_stored_once_however_it_is_spelled(tiny_bert, tmp_path, capsy
     found = TaskResults.read(tmp_path, "upos")
     assert found.trials("head") == ["head", "head, epochs 1, rate 0.01"]
     assert [record["history"][-1]["epoch"] for record in found.methods.values()] == [10, 1]
+    rows = found.recipes("head")
+    assert [(row["rate"], row["most epochs"]) for row in rows] == [("0.003", 10), ("0.01", 1)]
+    assert [row[""] for row in rows] == ["chosen", ""]
     assert capsys.readouterr().out.count("Training upos") == 2
 
 
 def test_validation_chooses_the_recipe_and_never_the_seed():
     checks = {
-        "full": [0.5, 0.7],
+        "full": [float("nan"), 0.7],
         "full, epochs 3": [0.8, 0.6],
         "full, seed 1": [0.9],
         "full, epochs 3, seed 1": [0.1],

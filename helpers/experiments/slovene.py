@@ -101,7 +101,7 @@ class TaskResults:
 
     def validation_f1(self, name: str) -> float:
         """A run's F1 at its best check."""
-        return max(check["score"] for check in self.methods[name]["history"])
+        return float(np.nanmax([check["score"] for check in self.methods[name]["history"]]))
 
     def trials(self, method: str) -> list[str]:
         """The names of a method's runs with the first seed: one for each recipe."""
@@ -113,6 +113,22 @@ class TaskResults:
         methods = [run.method for run in map(Run.named, self.methods) if run.seed == 0]
         best = {method: max(self.trials(method), key=self.validation_f1) for method in methods}
         return replace(self, methods={method: self.methods[name] for method, name in best.items()})
+
+    def recipes(self, method: str) -> list[Record]:
+        """A table's row for each of a method's trials. It has no test figure to choose by."""
+        plan, best = self.settings["plan"]["recipes"][method], self.chosen().methods[method]
+        return [
+            {
+                "task": self.task.upper(),
+                "method": method,
+                "rate": f"{Run.named(name).rate or plan['rate']:g}",
+                "most epochs": Run.named(name).epochs or plan["epochs"],
+                "best epoch": self.methods[name]["best_epoch"],
+                "validation F1": f"{100 * self.validation_f1(name):.1f}",
+                "": "chosen" if name == best["method"] else "",
+            }
+            for name in self.trials(method)
+        ]
 
     def seeds(self, name: str) -> list[str]:
         """The names of all runs with the same recipe as this one."""

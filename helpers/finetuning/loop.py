@@ -122,6 +122,11 @@ def train(
                 run.best, run.best_epoch, run.best_weights = found, now, trained_weights(model)
             elif recipe.patience and now - run.best_epoch >= recipe.patience:
                 break
+    if not run.best_weights:
+        raise ValueError(
+            "The validation score was NaN at every check, so the model keeps its last weights. "
+            "F1 is NaN if the validation sentences hold no name and the model finds none."
+        )
     load_trained(model, run.best_weights)
     model.zero_grad()
     if checkpoint:
