@@ -18,7 +18,7 @@ CONTROLS = {"longer adapter": "adapter", "fusion of one": "fusion"}  # and what 
 # Recipes that are tried beside the plan's. Validation chooses among them.
 TRIALS = {
     "ner": ["head, rate 0.001", "head, rate 0.01", "full, epochs 3, rate 5e-05"],
-    "upos": [],
+    "upos": ["head, rate 0.001", "head, rate 0.01"],
 }
 # The study's F1 with mBERT: its tables 5.4 and 5.6, and table 5.2 for the other adapters.
 PUBLISHED = {
