@@ -17,8 +17,13 @@ TARGETS = ("ner", "upos")
 CONTROLS = {"longer adapter": "adapter", "fusion of one": "fusion"}  # and what each is a kind of
 # Recipes that are tried beside the plan's. Validation chooses among them.
 TRIALS = {
-    "ner": ["head, rate 0.001", "head, rate 0.01", "full, epochs 3, rate 5e-05"],
-    "upos": ["head, rate 0.001", "head, rate 0.01"],
+    "ner": [
+        "head, rate 0.001",
+        "head, rate 0.01",
+        "full, epochs 3, rate 5e-05",
+        "adapter, rate 0.002",
+    ],
+    "upos": ["head, rate 0.001", "head, rate 0.01", "adapter, rate 0.002"],
 }
 # The study's F1 with mBERT: its tables 5.4 and 5.6, and table 5.2 for the other adapters.
 PUBLISHED = {
