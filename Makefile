@@ -13,7 +13,7 @@ OVERLAYS := build/transformers5/ready build/ipywidgets7/ready
 .PHONY: review run test check lint lab data figures verify results model benchmark stamp colab lock assignments grade site
 
 run: $(READY)  ## execute the notebooks, and rewrite their outputs and figures
-	$(if $(SCALE),HELPERS_SCALE=$(SCALE)) $(if $(FORMAT),HELPERS_FORMAT=$(FORMAT)) $(BIN)/python notebooks/execute.py $(NOTEBOOKS)
+	$(if $(SCALE),HELPERS_SCALE=$(SCALE)) $(if $(FORMAT),HELPERS_FORMAT=$(FORMAT)) $(BIN)/python tools/execute.py $(NOTEBOOKS)
 
 test: $(READY) $(OVERLAYS)  ## all tests, which execute every notebook; then the quick ones on transformers 5
 	$(PYTEST) --durations=12

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-from helpers import old_places as old_places
 from helpers.bfs import Result, Visit, search, search_sentences
 from helpers.metrics import Metrics, thesis_metrics
 from helpers.splitters import PunktSplitter, split_clauses

@@ -1,5 +1,5 @@
 import sys
 
-from helpers.messages.cli import main
+from helpers.cli import main
 
 sys.exit(main())

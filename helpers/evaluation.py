@@ -8,13 +8,11 @@ from numpy.typing import NDArray
 
 from helpers.bfs import Result
 from helpers.metrics import thesis_metrics
-from helpers.old_places import old_names
 from helpers.statistics import interval, outcomes, resamples
 
 THRESHOLDS = tuple(step / 20 for step in range(20))
 FINE_THRESHOLDS = tuple(step / 40 for step in range(39))
 MEASURES = ("precision", "accuracy", "recall", "f1", "coverage")
-__getattr__ = old_names(__name__)
 
 
 def sweep(

@@ -1,6 +1,7 @@
 """What all saved weights and results share."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,4 +39,19 @@ def save_weights(path: str | Path, weights: bytes, description: str) -> None:
     if path.suffix == ".json" or path.is_dir():
         raise ValueError(f"Cannot save weights as {path}. Name a file, such as mine.safetensors.")
     write_whole(path, weights)
-    write_whole(path.with_suffix(".json"), f"{description}\n".encode())
+    write_whole(description_path(path), f"{description}\n".encode())
+
+
+def description_path(weights: Path) -> Path:
+    """x.json describes x.safetensors. Any other name stays whole, so that no two share a file."""
+    if weights.suffix == ".safetensors":
+        return weights.with_suffix(".json")
+    return weights.with_name(f"{weights.name}.weights.json")
+
+
+def read_description(weights: Path) -> Record:
+    """What was saved beside the weights."""
+    path = description_path(weights)
+    if not path.exists():
+        path = weights.with_suffix(".json")  # format 1 also allows clf.json beside clf.v1
+    return json.loads(path.read_bytes())

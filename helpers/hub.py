@@ -64,6 +64,13 @@ def pretrained(name: str | Path, revision: str | None = None, weights: bool = Tr
         logger.setLevel(level)
 
 
+def revision_of(name: str | Path, revision: str | None = None) -> str | None:
+    """The commit that `pretrained` gives for this name. A folder of your own has none."""
+    folder = Path(pretrained(name, revision, weights=False))
+    # The hub's cache keeps each revision in snapshots/COMMIT.
+    return folder.name if folder.parent.name == "snapshots" else None
+
+
 def _cached(name: str, revision: str | None, weights: bool) -> str | None:
     config = try_to_load_from_cache(name, "config.json", revision=revision)
     if not isinstance(config, str):

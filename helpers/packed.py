@@ -1,10 +1,12 @@
 """BERT on many pairs or texts at once, with no padding (notebook 06).
 
-The tokens of all pairs lie end to end in one matrix, so each linear layer is one large product.
-Only attention needs to know where a pair ends, and it runs once per group of equal length.
+The tokens of all rows lie end to end in one matrix, so each linear layer is one large product.
+Only attention needs to know where a row ends, and it runs once per group of equal length.
 """
 
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -13,7 +15,63 @@ from torch.nn.functional import linear, scaled_dot_product_attention
 
 from helpers.devices import upload
 
-Shape = tuple[int, int]  # pairs, tokens in each
+Group = tuple[Tensor, Tensor]  # token ids and segment ids, each of shape (rows, tokens)
+IS_NEXT, NOT_NEXT = 0, 1  # the next-sentence head's two logits
+
+
+def batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+    """The positions in `lengths`, longest first, in batches whose lengths fit the budget."""
+    order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
+    done = 0
+    while done < len(order):
+        longest = lengths[order[done]]
+        count = max(1, budget // longest)
+        yield order[done : done + count]
+        done += count
+
+
+def read_rows(encoder: Any, rows: list[list[int]]) -> Tensor:
+    """The vectors of single texts, given as token ids, end to end: (all tokens, width)."""
+    blocks = [torch.tensor(list(equally_long)) for _, equally_long in groupby(rows, len)]
+    if encoder.config.model_type == "bert":
+        return token_vectors(encoder, [(ids, torch.zeros_like(ids)) for ids in blocks])
+    # Other encoders are built differently, so they run their own forward pass.
+    outputs = [encoder(upload(ids, encoder.device)).last_hidden_state for ids in blocks]
+    return torch.cat([output.flatten(0, 1) for output in outputs])
+
+
+def token_vectors(bert: Any, groups: list[Group]) -> Tensor:
+    """A BertModel's output for every token of every group, end to end: (all tokens, width)."""
+    hidden = _embed(bert, groups)
+    for layer in bert.encoder.layer:
+        attended = _attend(layer.attention.self, hidden, groups)
+        hidden = _finish_layer(layer, hidden, attended)
+    return hidden
+
+
+@torch.inference_mode()
+def next_sentence_scores(model: Any, groups: list[Group]) -> Tensor:
+    """ "Is next" minus the other logit, in float32, for each pair of each group.
+
+    `model` is a BertForNextSentencePrediction. Nothing here waits for the device.
+    """
+    hidden = _embed(model.bert, groups)
+    *layers, last = model.bert.encoder.layer
+    for layer in layers:
+        attended = _attend(layer.attention.self, hidden, groups)
+        hidden = _finish_layer(layer, hidden, attended)
+
+    # The head reads [CLS] alone, so the last layer updates no other token.
+    by_group = _by_group(hidden, groups)
+    cls = torch.cat([tokens[:, 0] for tokens in by_group])  # (pairs, width)
+    attended = _attend_from_cls(last.attention.self, cls, by_group)
+    cls = _finish_layer(last, cls, attended)
+
+    # In float32, because half precision would round close scores to a tie.
+    pooler, head = model.bert.pooler.dense, model.cls.seq_relationship
+    pooled = linear(cls.float(), pooler.weight.float(), pooler.bias.float()).tanh()
+    logits = linear(pooled, head.weight.float(), head.bias.float())
+    return logits[:, IS_NEXT] - logits[:, NOT_NEXT]
 
 
 def in_half_precision(model: Any, dtype: torch.dtype) -> Any:
@@ -22,89 +80,79 @@ def in_half_precision(model: Any, dtype: torch.dtype) -> Any:
     It shares all other weights with `model`. The sums between the layers stay in float32, and so
     does the last layer: they cost little, and rounding them would add most of the error.
     """
-    weights = {id(weight): weight for weight in model.parameters()}
+    # deepcopy looks each object up here by its id, and takes what it finds in place of a copy.
+    replacements = {id(weight): weight for weight in model.parameters()}
     for part in model.bert.encoder.layer[:-1].modules():
         if isinstance(part, nn.Linear):
-            weights |= {id(w): nn.Parameter(w.detach().to(dtype)) for w in part.parameters()}
-    return deepcopy(model, weights)
+            for weight in part.parameters():
+                replacements[id(weight)] = nn.Parameter(weight.detach().to(dtype))
+    return deepcopy(model, replacements)
 
 
-@torch.inference_mode()
-def next_sentence_scores(model: Any, groups: list[tuple[Tensor, Tensor]]) -> Tensor:
-    """ "Is next" minus the other logit, in float32, for each pair of each group.
-
-    `model` is a BertForNextSentencePrediction. A group is its token ids and its segment ids,
-    each of shape (pairs, tokens). Nothing here waits for the device.
-    """
-    hidden, shapes = _embed(model.bert, groups)
-    *layers, last = model.bert.encoder.layer
-    for layer in layers:
-        hidden = _finish_layer(layer, hidden, _attend(layer.attention.self, hidden, shapes))
-    # The head reads [CLS] alone, so the last layer updates no other token.
-    cls = torch.cat([tokens[:, 0] for tokens in _by_group(hidden, shapes)])
-    cls = _finish_layer(last, cls, _attend_from_cls(last.attention.self, cls, hidden, shapes))
-
-    pooler, head = model.bert.pooler.dense, model.cls.seq_relationship
-    pooled = linear(cls.float(), pooler.weight.float(), pooler.bias.float()).tanh()
-    logits = linear(pooled, head.weight.float(), head.bias.float())
-    return logits[:, 0] - logits[:, 1]
-
-
-def token_vectors(bert: Any, groups: list[tuple[Tensor, Tensor]]) -> Tensor:
-    """A BertModel's output for every token of every group, end to end: (all tokens, width)."""
-    hidden, shapes = _embed(bert, groups)
-    for layer in bert.encoder.layer:
-        hidden = _finish_layer(layer, hidden, _attend(layer.attention.self, hidden, shapes))
-    return hidden
-
-
-def _embed(bert: Any, groups: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, list[Shape]]:
-    shapes = [(ids.shape[0], ids.shape[1]) for ids, _ in groups]
-    ids, segments = (torch.cat([group[n].flatten() for group in groups]) for n in range(2))
-    positions = torch.cat([torch.arange(length).repeat(pairs) for pairs, length in shapes])
-    ids, segments, positions = upload(torch.stack([ids, segments, positions]), bert.device).chunk(3)
+def _embed(bert: Any, groups: list[Group]) -> Tensor:
+    """BERT's input, as if all rows were one text whose positions start again and again."""
+    blocks = []
+    for ids, segments in groups:
+        positions = torch.arange(ids.shape[1]).expand_as(ids)
+        blocks.append(torch.stack([ids, segments, positions]).flatten(1))  # (3, tokens)
+    together = upload(torch.cat(blocks, dim=1), bert.device)  # one copy to the device, not three
+    ids, segments, positions = together.chunk(3)
     hidden = bert.embeddings(input_ids=ids, token_type_ids=segments, position_ids=positions)
-    return hidden[0], shapes  # (all tokens, width)
+    return hidden[0]  # (all tokens, width)
 
 
-def _by_group(hidden: Tensor, shapes: list[Shape]) -> list[Tensor]:
-    """Each group's rows, as (pairs, tokens, width)."""
-    parts = hidden.split([pairs * length for pairs, length in shapes])
-    return [part.view(*shape, -1) for part, shape in zip(parts, shapes, strict=True)]
+def _by_group(hidden: Tensor, groups: list[Group]) -> list[Tensor]:
+    """Each group's part of (all tokens, ...), as (rows, tokens, ...). Nothing is copied."""
+    parts = hidden.split([ids.numel() for ids, _ in groups])
+    return [part.unflatten(0, ids.shape) for part, (ids, _) in zip(parts, groups, strict=True)]
 
 
-def _attend(attention: Any, hidden: Tensor, shapes: list[Shape]) -> Tensor:
+def _attend(attention: Any, hidden: Tensor, groups: list[Group]) -> Tensor:
+    """Self-attention within each row: (all tokens, width), in and out."""
     hidden = hidden.to(attention.query.weight.dtype)
-    sizes = [pairs * length for pairs, length in shapes]
-    parts = [f(hidden).split(sizes) for f in (attention.query, attention.key, attention.value)]
+
+    def heads_of(projection: nn.Module) -> list[Tensor]:
+        """For each group, (rows, heads, tokens, head size)."""
+        heads = projection(hidden).unflatten(1, (attention.num_attention_heads, -1))
+        return [part.transpose(1, 2) for part in _by_group(heads, groups)]
+
+    queries = heads_of(attention.query)
+    keys = heads_of(attention.key)
+    values = heads_of(attention.value)
     mixed = []
-    for shape, *part in zip(shapes, *parts, strict=True):
-        q, k, v = (x.view(*shape, attention.num_attention_heads, -1).transpose(1, 2) for x in part)
-        mixed.append(scaled_dot_product_attention(q, k, v).transpose(1, 2).reshape_as(part[0]))
-    return torch.cat(mixed) if len(mixed) > 1 else mixed[0]
+    for q, k, v in zip(queries, keys, values, strict=True):
+        heads = scaled_dot_product_attention(q, k, v)
+        mixed.append(heads.transpose(1, 2).reshape(-1, hidden.shape[1]))
+    return torch.cat(mixed) if len(mixed) > 1 else mixed[0]  # cat would copy even a single one
 
 
-def _attend_from_cls(attention: Any, cls: Tensor, hidden: Tensor, shapes: list[Shape]) -> Tensor:
+def _attend_from_cls(attention: Any, cls: Tensor, by_group: list[Tensor]) -> Tensor:
     """Attention with one query a pair, which needs no key or value of any token.
 
     q.(Kh) = (K'q).h moves the key matrix onto the query, and the value matrix can wait until
     after the weighted sum. The key's bias adds the same to every token, so softmax ignores it.
+    The letters of einsum are p: pair, h: head, d: head size, w: width.
     """
-    heads, width = attention.num_attention_heads, hidden.shape[1]
-    key, value = (f.weight.view(heads, -1, width) for f in (attention.key, attention.value))
-    queries = torch.einsum("phd,hdw->phw", attention.query(cls).unflatten(1, (heads, -1)), key)
+    heads, head_size = attention.num_attention_heads, attention.attention_head_size
+    key = attention.key.weight.view(heads, head_size, -1)
+    value = attention.value.weight.view(heads, head_size, -1)
+    queries = attention.query(cls).view(-1, heads, head_size)
+    queries = torch.einsum("phd,hdw->phw", queries, key) * head_size**-0.5
+
+    pairs = [len(tokens) for tokens in by_group]
     mixed = []
-    for query, tokens in zip(
-        queries.split([pairs for pairs, _ in shapes]), _by_group(hidden, shapes), strict=True
-    ):
-        weights = ((query * key.shape[1] ** -0.5) @ tokens.mT).softmax(dim=-1)
-        mixed.append(weights @ tokens)
-    return torch.einsum("phw,hdw->phd", torch.cat(mixed), value).flatten(1) + attention.value.bias
+    for query, tokens in zip(queries.split(pairs), by_group, strict=True):
+        weights = (query @ tokens.mT).softmax(dim=-1)  # (pairs, heads, tokens)
+        mixed.append(weights @ tokens)  # (pairs, heads, width)
+    values = torch.einsum("phw,hdw->phd", torch.cat(mixed), value)
+    return values.flatten(1) + attention.value.bias
 
 
 def _finish_layer(layer: Any, hidden: Tensor, attended: Tensor) -> Tensor:
-    first, second = layer.attention.output, layer.output
-    hidden = first.LayerNorm(first.dense(attended) + hidden)
+    """What follows attention: add and normalise, the feed-forward part, add and normalise."""
+    after_attention = layer.attention.output
+    hidden = after_attention.LayerNorm(after_attention.dense(attended) + hidden)
     wide = layer.intermediate.dense(hidden.to(attended.dtype))
     # Unless it is transposed, torch keeps a CPU kernel for every batch size, and memory grows.
-    return second.LayerNorm(second.dense(layer.intermediate.intermediate_act_fn(wide.T).T) + hidden)
+    wide = layer.intermediate.intermediate_act_fn(wide.T).T
+    return layer.output.LayerNorm(layer.output.dense(wide) + hidden)

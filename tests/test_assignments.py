@@ -48,7 +48,7 @@ def test_what_is_handed_out_holds_no_solution_or_hidden_test(tmp_path):
                 assert secrets and compile(cell.source, cell.id, "exec")
     names = zipfile.ZipFile(tmp_path / "course.zip").namelist()
     assert {"course/notebooks/colab/set_up.py", "course/helpers/assignments.py"} <= set(names)
-    for_make_run = "Makefile", "pyproject.toml", "requirements.lock", "notebooks/execute.py"
+    for_make_run = "Makefile", "pyproject.toml", "requirements.lock", "tools/execute.py"
     assert {f"course/{name}" for name in for_make_run} <= set(names)
     assert not [name for name in names if re.search("assignments/|tests/|runs/", name)]
 

@@ -9,7 +9,7 @@ from test_model import SHOP, TWO_REQUESTS
 from test_tables import delimited, workbook
 from transformers.utils import logging
 
-from helpers.messages.cli import arriving_lines, main
+from helpers.cli import arriving_lines, main
 
 COMMAND = [sys.executable, "-m", "helpers"]
 

@@ -1,17 +1,11 @@
-"""The direction of imports, and the names that were released."""
+"""The direction of imports."""
 
 import ast
 import re
-import subprocess
-import sys
-from functools import reduce
-from importlib import import_module
-from pathlib import Path
 
 import nbformat
 import pytest
 
-from helpers.old_places import MODULES
 from helpers.settings import PACKAGE, ROOT
 
 MAY_IMPORT = {
@@ -21,7 +15,7 @@ MAY_IMPORT = {
     "experiments": {"finetuning"},
     "plots": {"experiments"},
 }
-ENTRANCES = {"__init__.py", "__main__.py", "messages/cli.py"}  # they join all the parts
+ENTRANCES = {"__init__.py", "__main__.py", "cli.py"}  # they join all the parts
 
 
 def test_imports_go_one_way():
@@ -32,8 +26,7 @@ def test_imports_go_one_way():
             if isinstance(node, ast.Import | ast.ImportFrom):
                 start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 for imported in (f"{start}{alias.name}." for alias in node.names):
-                    assert not imported.startswith(tuple(f"{old}." for old in MODULES)), name
-                    assert not imported.startswith("flair.") or name.name == "classifier.py"
+                    assert not imported.startswith("flair.") or name.name == "flair_training.py"
                     top, other, *_ = imported.split(".")
                     if (
                         top == "helpers"
@@ -41,25 +34,6 @@ def test_imports_go_one_way():
                         and name.as_posix() not in ENTRANCES
                     ):
                         assert other in MAY_IMPORT[part] | {part}, f"{name} imports {imported}"
-
-
-@pytest.mark.parametrize(
-    "line",
-    Path(__file__).with_name("released_names.txt").read_text("utf-8").splitlines(),
-    ids=lambda line: line.partition(":")[0],
-)
-def test_every_released_name_is_still_there(line):
-    module, names = line.split(":")
-    found = import_module(module)
-    assert found is import_module(MODULES.get(module, module))
-    for name in names.split():
-        assert reduce(getattr, name.split("."), found) is not None
-
-
-@pytest.mark.parametrize(("module", "flag"), [("experiment", "--scale"), ("plots.curves", "--run")])
-def test_released_commands_still_run(module, flag):
-    command = [sys.executable, "-m", f"helpers.{module}", "--help"]
-    assert flag in subprocess.check_output(command, text=True)
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)

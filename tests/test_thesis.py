@@ -8,13 +8,13 @@ import pytest
 import torch
 
 from helpers import ThesisClassifier, corpora
-from helpers.classifier import training_ended
+from helpers.classifier import Training
 from helpers.experiments import thesis as experiment
 from helpers.experiments.runner import Runner
 from helpers.experiments.thesis import Thesis
 from helpers.experiments.verify import same_visits
 from helpers.experiments.visits import load_search
-from helpers.messages.cli import main
+from helpers.cli import main
 from helpers.settings import DATA
 
 SHOP = corpora.window_shop().select(range(0, 320, 8))
@@ -82,7 +82,7 @@ def test_unfinished_weights_are_neither_used_nor_in_the_way(damage, tmp_path):
 
 def test_weights_without_their_description_are_trained_anew(thesis):
     (path := thesis().weights()).with_suffix(".json").unlink()
-    assert thesis().weights() == path and training_ended(ThesisClassifier.load(path).history)
+    assert thesis().weights() == path and Training().ended(ThesisClassifier.load(path).history)
 
 
 def test_another_split_never_gets_weights_that_saw_its_test_texts(thesis, tmp_path, monkeypatch):

@@ -35,7 +35,7 @@ from helpers.finetuning.loop import (
     train,
 )
 from helpers.finetuning.scores import counts, f1
-from helpers.hub import pretrained
+from helpers.hub import pretrained, revision_of
 from helpers.settings import MBERT, choose_scale
 
 SEED = 0
@@ -268,7 +268,7 @@ class Study:
         }
         return {
             "model": self.name,
-            "revision": self.bert.config._commit_hash,
+            "revision": revision_of(self.name),
             "seed": SEED,
             "plan": asdict(self.plan),
             "training_sentences": len(self.rows(task, "train")["row"]),

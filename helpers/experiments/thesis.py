@@ -7,25 +7,26 @@ Notebooks 07, 09 and 10 run it at the larger scales. So do `make results`, and
 import argparse
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
 import torch
 from datasets import Dataset, DatasetDict
 
-from helpers import classifier as classifier_module
 from helpers import corpora
 from helpers.bfs import Result, search, search_sentences
-from helpers.classifier import ThesisClassifier, training_ended
+from helpers.classifier import ThesisClassifier, Training
 from helpers.contracts import Classifier, Splitter
 from helpers.evaluation import THRESHOLDS
 from helpers.experiments.cuts import StoredCuts
 from helpers.experiments.journal import Journal
-from helpers.experiments.recipe import agrees, constants, recipe_of, short_hash
+from helpers.experiments.recipe import agrees, recipe_of, short_hash
 from helpers.experiments.runner import Runner
 from helpers.experiments.visits import VISITS as VISITS
 from helpers.experiments.visits import StoredSearch, to_record
 from helpers.files import Record, digest
+from helpers.hub import revision_of
 from helpers.nsp import NspSplitter
 from helpers.settings import BERT_BASE, BERT_LARGE, DATA, choose_scale, runs_folder
 from helpers.splitters import MiddleSplitter, PunktSplitter, RandomSplitter, split_clauses
@@ -98,7 +99,7 @@ class Thesis:
         """A classifier for this split, trained if need be. Unless `own`, the course's will do."""
         seed = self.seed if seed is None else seed
         name = weights(self.name, DATA, seed).stem
-        recipe = constants(classifier_module) | self.recipe
+        recipe = {k.upper(): v for k, v in asdict(Training()).items()} | self.recipe
 
         def fits(record: Record) -> bool:
             if "run" not in record:  # put here by hand
@@ -107,7 +108,7 @@ class Thesis:
                 return False
             same = (record["seed"], record["encoder"]) == (seed, self.encoder)
             return (
-                same and training_ended(record["history"]) and agrees(record.get("recipe"), recipe)
+                same and Training().ended(record["history"]) and agrees(record.get("recipe"), recipe)
             )
 
         def train(path: Path) -> None:
@@ -148,7 +149,7 @@ class Thesis:
             punkt, nsp = PunktSplitter(self.parts["train"]["text"]), NspSplitter(model)
             classifier = self._classifier(weights_file := self.weights(own=False))
             # Whatever ranks the gaps, the cuts are float32's; and no seed changes them.
-            revision, ranking = nsp.model.config._commit_hash, str(nsp.dtype).split(".")[1]
+            revision, ranking = revision_of(model), str(nsp.dtype).split(".")[1]
             cutting = {"splitter": model, "revision": revision, "dtype": "float32", "seed": 0}
             settings = cutting | self._settings(classifier, weights_file)
 
@@ -205,7 +206,7 @@ class Thesis:
     def _settings(self, classifier: ThesisClassifier, weights_file: Path) -> Record:
         return {
             "encoder": classifier.encoder,
-            "encoder_revision": classifier.word_vectors.model.config._commit_hash,
+            "encoder_revision": classifier.revision,
             "weights_sha256": digest(weights_file),
             "seed": self.seed,
             "labels": classifier.labels,

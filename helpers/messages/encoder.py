@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import AutoConfig, AutoTokenizer, BertModel
 
 from helpers.devices import pick_device
-from helpers.hub import pretrained
+from helpers.hub import pretrained, revision_of
 from helpers.packed import token_vectors
 from helpers.settings import MINILM
 
@@ -29,14 +29,11 @@ class Encoder:
         if (kind := AutoConfig.from_pretrained(folder).model_type) != "bert":
             raise ValueError(f"{name} is a {kind} model. The encoder must be a BERT, as {MINILM}.")
         self.name, self.device = name, pick_device(device)
+        self.revision = revision_of(name, revision)
         self.model = BertModel.from_pretrained(folder)
         self.model.to(self.device, torch.float32).eval().requires_grad_(False)
         # A "[SEP]" that the user typed is text, not a separator.
         self.tokenizer = AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
-
-    @property
-    def revision(self) -> str | None:
-        return self.model.config._commit_hash
 
     def token_ids(self, texts: list[str], **options: Any) -> Iterator[list[int]]:
         """Some texts at a time, since the tokenizer needs 600 bytes for every character."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from helpers.files import Record, save_weights
+from helpers.files import Record, read_description, save_weights
 from helpers.messages.encoder import Encoder
 from helpers.messages.limits import check_texts
 from helpers.progress import progress
@@ -91,7 +91,7 @@ class OnePassSplitter(GapSplitter):
         self, weights: str | Path = DATA / WEIGHTS, device: str | torch.device | None = None
     ) -> None:
         self.weights = Path(weights).expanduser()
-        record = json.loads(self.weights.with_suffix(".json").read_text("utf-8"))
+        record = read_description(self.weights)
         if (version := record["format"]) not in (FORMAT, HEAD_FORMAT):
             raise ValueError(f"{weights} has format {version}; this version reads 1 and 2.")
         encoder = Encoder(record["encoder"], device, record.get("revision"))

@@ -161,9 +161,3 @@ def opinosis_source(
     """What figures 5.3 to 5.5 say under their titles, after the number of texts."""
     partial = f" (a partial run, of {planned:,})" if texts < planned else ""
     return f"{corpus} test texts{partial}, from stored visits; cuts by {splitter.split('/')[-1]}"
-
-
-if __name__ == "__main__":
-    from helpers.plots.report import main
-
-    main()

@@ -15,7 +15,7 @@ BLANK = {"code": "# YOUR CODE HERE\nraise NotImplementedError()", "markdown": "Y
 # What a student needs on Colab or a laptop. The assignments' sources and the tests hold solutions.
 COURSE = (
     "helpers/**/* data/* data/models/**/* data/results/* data/weights/* notebooks/*.ipynb "
-    "notebooks/colab/* notebooks/execute.py docs/*.md figures/* README.md LICENSE CITATION.cff "
+    "notebooks/colab/* tools/execute.py docs/*.md figures/* README.md LICENSE CITATION.cff "
     "pyproject.toml requirements.lock environment.yml Makefile"
 )
 
