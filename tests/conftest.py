@@ -15,7 +15,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 if int(version("transformers").split(".")[0]) >= 5:  # flair needs version 4
-    collect_ignore = ["test_classifier.py", "test_stored.py", "test_thesis.py", "test_layout.py"]
+    collect_ignore = ["test_flair_training.py", "test_thesis.py", "test_layout.py"]
 
 
 def give_up(reason):
