@@ -31,16 +31,16 @@ lab: $(READY)  ## open JupyterLab
 	$(BIN)/jupyter lab
 
 data: $(READY)  ## fetch the corpora
-	$(BIN)/python -m helpers.corpora
+	$(BIN)/python -m helpers data
 
 figures: $(READY)  ## redraw figures 5.2 to 5.5; takes FORMAT=pdf, RUN=data/runs and LOOK=my.toml
-	$(BIN)/python -m helpers.plots.report --format "$(FORMAT)" $(if $(RUN),--run "$(RUN)") $(if $(LOOK),--look "$(LOOK)")
+	$(BIN)/python -m helpers figures --format "$(FORMAT)" $(if $(RUN),--run "$(RUN)") $(if $(LOOK),--look "$(LOOK)")
 
 verify: $(READY)  ## recompute five stored searches from the corpus
 	$(BIN)/python -m helpers.experiments.verify
 
 results: $(READY)  ## train and search Opinosis anew, under data/runs or HELPERS_RUNS
-	$(BIN)/python -m helpers.experiments.thesis --scale $(or $(SCALE),reduced)
+	$(BIN)/python -m helpers results --scale $(or $(SCALE),reduced)
 
 model: $(READY)  ## train the command line's default model
 	$(BIN)/python -m helpers train data/window_shop.csv --filler "Small Talk" --out data/models/window_shop

@@ -22,6 +22,7 @@ from helpers.messages.examples import distinct_examples, real_traffic
 from helpers.messages.folders import check_destination, read_folder
 from helpers.messages.limits import MAX_CHARACTERS, check_text
 from helpers.messages.report import evaluation_report, file_report, training_report
+from helpers.settings import DATA, ROOT, runs_folder
 
 if TYPE_CHECKING:
     from helpers.messages.model import Model
@@ -72,6 +73,40 @@ def _thesis(options: argparse.Namespace) -> None:
     table = compared.iloc[:, :6].to_string(index=False, float_format="{:.1%}".format)
     about = f"Mean risk at equal coverage on {len(stored.rows):,} test texts, with 95% intervals:"
     _say([about, *table.splitlines(), f"The figures and their numbers are in {out}."])
+
+
+def _data(options: argparse.Namespace) -> None:
+    from helpers.corpora import fetch, sources
+
+    for name in sources():
+        print(fetch(name))
+
+
+def _figures(options: argparse.Namespace) -> None:
+    from helpers.experiments.visits import load_search
+    from helpers.plots import formats_of, render, report
+
+    formats, look = formats_of(options.format), report.read_look(options.look)
+    folder = options.run.expanduser() if options.run else DATA
+    out = Path(os.environ.get("HELPERS_FIGURES") or (folder if options.run else ROOT) / "figures")
+    stored = load_search(folder)
+    if not stored.rows:
+        raise ValueError(f"The run in {folder} has not saved a search yet.")
+    for name, figure in report.thesis_figures(stored, folder, "Opinosis", look):
+        render(figure, name, out.expanduser(), formats)
+    print(f"Drew the figures of {len(stored.rows):,} texts in {out}.")
+
+
+def _results(options: argparse.Namespace) -> None:
+    from helpers.experiments.runner import Runner
+    from helpers.experiments.thesis import Thesis
+
+    command = f"python -m helpers results --scale {options.scale}"
+    runner = Runner(options.scale, command, runs_folder())
+    thesis = Thesis(runner)
+    thesis.predictions(thesis.weights())
+    Thesis(runner, "window_shop").weights()
+    print(f"{len(thesis.search().rows):,} searches are stored in {runner.folder}.")
 
 
 def _train(options: argparse.Namespace) -> None:
@@ -239,6 +274,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             "train": _train,
             "evaluate": _evaluate,
             "thesis": _thesis,
+            "data": _data,
+            "figures": _figures,
+            "results": _results,
         }
         commands[options.command](options)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

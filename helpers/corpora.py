@@ -70,8 +70,3 @@ def train_test(corpus: Dataset, seed: int = 0) -> DatasetDict:
     order = shuffled(range(len(corpus)), seed)
     boundary = len(order) * 3 // 4
     return DatasetDict(train=corpus.select(order[:boundary]), test=corpus.select(order[boundary:]))
-
-
-if __name__ == "__main__":
-    for file_name in sources():
-        print(fetch(file_name))

@@ -9,9 +9,10 @@ import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 
+from helpers.cli import main
 from helpers.evaluation import at_equal_coverage, sweep
 from helpers.experiments.visits import VISITS, load_search
-from helpers.plots import render, report
+from helpers.plots import render
 from helpers.settings import DATA, ROOT
 
 LOOK = """
@@ -31,7 +32,7 @@ def out(tmp_path, monkeypatch):
 
 
 def test_the_committed_run_gives_the_published_numbers_in_every_format(out):
-    report.main(["--format", "PDF,svg"])
+    main(["figures", "--format", "PDF,svg"])
     assert len(list(out.iterdir())) == 4 * 3
     for path in out.glob("*.pdf"):
         assert b"/Type3" not in path.read_bytes() and b"/FontFile2" in path.read_bytes()
@@ -45,7 +46,7 @@ def test_a_stopped_run_is_drawn_in_the_students_words(out, tmp_path):
     (tmp_path / "results").mkdir()
     (tmp_path / VISITS).write_text("".join([header, '{"run":{"jobs":400}}\n', *lines[:30], '{"ro']))
     (tmp_path / "look.toml").write_text(LOOK, "utf-8-sig")
-    report.main(["--format=svg", f"--run={tmp_path}", f"--look={tmp_path / 'look.toml'}"])
+    main(["figures", "--format=svg", f"--run={tmp_path}", f"--look={tmp_path / 'look.toml'}"])
     picture = (out / "09_fig5_4_accuracy.svg").read_text("utf-8")
     for text in "für $5 &amp; $6<", ">Schwellenwert<", ">NSP-Suche<", "#123456":
         assert text in picture
@@ -71,8 +72,7 @@ def test_a_stopped_run_is_drawn_in_the_students_words(out, tmp_path):
 )
 def test_a_mistake_in_the_look_is_named(look, message, out, tmp_path, capsys):
     (tmp_path / "look.toml").write_text(look)
-    with pytest.raises(SystemExit):
-        report.main([f"--look={tmp_path / 'look.toml'}"])
+    assert main(["figures", f"--look={tmp_path / 'look.toml'}"]) == 1
     assert message in capsys.readouterr().err and not out.exists()
 
 

@@ -4,7 +4,6 @@ Notebooks 07, 09 and 10 run it at the larger scales. So do `make results`, and
 `python -m helpers thesis` on any labelled file.
 """
 
-import argparse
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
@@ -28,7 +27,7 @@ from helpers.experiments.visits import StoredSearch, to_record
 from helpers.files import Record, digest
 from helpers.hub import revision_of
 from helpers.nsp import NspSplitter
-from helpers.settings import BERT_BASE, BERT_LARGE, DATA, choose_scale, runs_folder
+from helpers.settings import BERT_BASE, BERT_LARGE, DATA
 from helpers.splitters import MiddleSplitter, PunktSplitter, RandomSplitter, split_clauses
 
 SEED = 0  # of the split, and of the classifier unless another is given
@@ -269,19 +268,3 @@ def search_test(
     thesis = Thesis(Runner("full", command, folder))
     thesis.count, thesis.runner.scale = count, scale
     thesis.search(model)
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
-    """Make whatever the runs folder still lacks: both classifiers, then the search."""
-    parser = argparse.ArgumentParser(description=main.__doc__)
-    parser.add_argument("--scale", type=choose_scale, choices=TEST_TEXTS, default="reduced")
-    scale = parser.parse_args(arguments).scale
-    runner = Runner(scale, f"python -m helpers.experiments.thesis --scale {scale}", runs_folder())
-    thesis = Thesis(runner)
-    thesis.predictions(thesis.weights())
-    Thesis(runner, "window_shop").weights()
-    print(f"{len(thesis.search().rows):,} searches are stored in {runner.folder}.")
-
-
-if __name__ == "__main__":
-    main()

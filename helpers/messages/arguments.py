@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from helpers.settings import BERT_BASE, BERT_LARGE, DEFAULT_MODEL, MINILM
+from helpers.settings import BERT_BASE, BERT_LARGE, DEFAULT_MODEL, MINILM, choose_scale
 
 
 def printable(text: str) -> str:
@@ -69,9 +69,25 @@ def parser_of_commands() -> argparse.ArgumentParser:
     add("--seed", type=int, default=0, metavar="N", help="of the split and of the classifier")
     add("--splitter", default=BERT_LARGE, metavar="NAME", help="a BERT with a next-sentence head")
     add("--encoder", default=BERT_BASE, metavar="NAME", help="the classifier's BERT")
+    _add_figure_options(add)
+
+    about = "download the course's corpora"
+    commands.add_parser("data", help=about, description=about)
+
+    about = "draw the thesis's figures 5.2 to 5.5 from a stored run"
+    add = commands.add_parser("figures", help=about, description=about).add_argument
+    add("--run", type=Path, metavar="DIR", help="your own runs folder; default: the course's run")
+    _add_figure_options(add)
+
+    about = "train the thesis's classifiers and search Opinosis, into the runs folder"
+    add = commands.add_parser("results", help=about, description=about).add_argument
+    add("--scale", type=choose_scale, choices=["reduced", "full"], default="reduced")
+    return parser
+
+
+def _add_figure_options(add: Callable[..., object]) -> None:
     add("--format", metavar="F", help="png (default), pdf or svg, or several with commas")
     add("--look", type=Path, metavar="FILE", help="titles, labels, colours and thresholds, in TOML")
-    return parser
 
 
 def _add_model_options(add: Callable[..., object]) -> None:

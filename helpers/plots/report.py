@@ -1,10 +1,8 @@
 """The thesis's figures 5.2 to 5.5 from a stored run, with no model (`make figures`)."""
 
-import argparse
 import json
-import os
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -12,9 +10,8 @@ from matplotlib.colors import is_color_like
 from matplotlib.figure import Figure
 
 from helpers.evaluation import FINE_THRESHOLDS, THRESHOLDS, sweep
-from helpers.experiments.visits import StoredSearch, load_search
+from helpers.experiments.visits import StoredSearch
 from helpers.files import Record, digest
-from helpers.plots import formats_of, render
 from helpers.plots.curves import (
     FIGURES,
     METHODS,
@@ -24,7 +21,7 @@ from helpers.plots.curves import (
     risk_curves,
     threshold_curves,
 )
-from helpers.settings import DATA, ROOT
+from helpers.settings import DATA
 
 
 def read_look(path: Path | None) -> Record:
@@ -86,26 +83,3 @@ def equal_coverage_figure(stored: StoredSearch, compared: pd.DataFrame, look: Re
     }
     styles: Record = {"names": look.get("names"), "colors": look.get("colors")}
     return risk_curves(table, rows["mean_risk"].to_dict(), **styles, **texts | look.get("risk", {}))
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--run", type=Path, help="your own runs folder; default: the course's run")
-    parser.add_argument("--format", help="png, pdf or svg, or several with commas")
-    parser.add_argument("--look", type=Path, help="a TOML file of titles, labels and colours")
-    options = parser.parse_args(arguments)
-    folder = options.run.expanduser() if options.run else DATA
-    out = Path(os.environ.get("HELPERS_FIGURES") or (folder if options.run else ROOT) / "figures")
-    try:
-        formats, look = formats_of(options.format), read_look(options.look)
-        if not (stored := load_search(folder)).rows:
-            raise ValueError(f"The run in {folder} has not saved a search yet.")
-    except (OSError, ValueError) as error:
-        parser.exit(1, f"error: {error}\n")
-    for name, figure in thesis_figures(stored, folder, "Opinosis", look):
-        render(figure, name, out.expanduser(), formats)
-    print(f"Drew the figures of {len(stored.rows):,} texts in {out}.")
-
-
-if __name__ == "__main__":
-    main()
