@@ -1,5 +1,7 @@
 """The tuned and the shared code of the BERT course. docs/interface.md describes it."""
 
+import os
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from helpers.bfs import Result, Visit, search, search_sentences
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
     from helpers.messages.training import train_model
     from helpers.nsp import NspSplitter
     from helpers.statistics import safe_threshold
+
+# transformers 4 would load TensorFlow wherever that is installed. The course needs only torch.
+os.environ.setdefault("USE_TF", "0")
 
 __all__ = [
     "EmbeddingClassifier",
@@ -55,8 +60,6 @@ _LATE = {
 
 
 def __getattr__(name: str) -> Any:
-    from importlib import import_module
-
     if name not in _LATE:
         raise AttributeError(f"module 'helpers' has no attribute {name!r}")
     return getattr(import_module(_LATE[name]), name)

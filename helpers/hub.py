@@ -2,10 +2,12 @@
 
 import logging
 import re
-from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
-from huggingface_hub import HfApi, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import model_info, snapshot_download, try_to_load_from_cache
+from huggingface_hub.utils import are_progress_bars_disabled, enable_progress_bars
+from transformers.utils.logging import disable_progress_bar
 
 from helpers.settings import BERT_BASE, BERT_LARGE, MBERT, MINILM, MULTILINGUAL
 
@@ -27,16 +29,20 @@ REVISIONS = {
 }
 PATIENCE = 10  # seconds for the hub's first answer
 
-# Files arrive in this order, so a vocabulary or a weights file shows that all before it are there.
 SETTINGS = "config.json tokenizer_config.json special_tokens_map.json added_tokens.json merges.txt"
+POOLING = "1_Pooling/config.json"  # how a sentence encoder makes one vector of many
 VOCABULARY = "tokenizer.json vocab.txt vocab.json *.model"
-SAFE_WEIGHTS = "model-*.safetensors model.safetensors.index.json model.safetensors"
-OLD_WEIGHTS = "pytorch_model-*.bin pytorch_model.bin.index.json pytorch_model.bin"
-LAST_WEIGHTS = "*.index.json model.safetensors pytorch_model.bin"
+WEIGHTS = "model.safetensors pytorch_model.bin *.index.json"  # an index lists weights in parts
+
+# transformers 5 shows a bar whenever it loads weights. Its switch also hides the hub's download
+# bars, which we want.
+if not are_progress_bars_disabled():
+    disable_progress_bar()
+    enable_progress_bars()
 
 # transformers takes any folder with an old configuration and a large vocabulary for a Mistral.
-for _module in "tokenization_utils_base", "tokenization_utils_tokenizers":
-    logging.getLogger(f"transformers.{_module}").addFilter(
+for module in "tokenization_utils_base", "tokenization_utils_tokenizers":
+    logging.getLogger(f"transformers.{module}").addFilter(
         lambda record: not re.search("(?is)bert.*fix_mistral_regex", record.getMessage())
     )
 
@@ -47,14 +53,18 @@ def pretrained(name: str | Path, revision: str | None = None, weights: bool = Tr
     `name` is a model on the hub, or a folder. The revision defaults to the pinned one.
     With `weights=False`, the configuration and the tokenizer are enough.
     """
+    name = str(name)
     if Path(name).is_dir():
-        return str(name)
-    name, revision = str(name), revision or REVISIONS.get(str(name))
+        return name
+    revision = revision or REVISIONS.get(name)
     logger = logging.getLogger("huggingface_hub")  # it reports each retry, and advertises tokens
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
-        return _cached(name, revision, weights) or _download(name, revision, weights)
+        config = try_to_load_from_cache(name, "config.json", revision=revision)
+        if isinstance(config, str) and _is_whole(Path(config).parent, weights):
+            return str(Path(config).parent)
+        return _download(name, revision, weights)
     except Exception as error:  # the hub's errors differ from one version to the next
         raise OSError(
             f"{name} is not on this computer, and could not be downloaded "
@@ -71,26 +81,27 @@ def revision_of(name: str | Path, revision: str | None = None) -> str | None:
     return folder.name if folder.parent.name == "snapshots" else None
 
 
-def _cached(name: str, revision: str | None, weights: bool) -> str | None:
-    config = try_to_load_from_cache(name, "config.json", revision=revision)
-    if not isinstance(config, str):
-        return None
-    folder = Path(config).parent
-    files = [path.name for path in folder.iterdir() if path.exists()]
-    whole = _matching(files, VOCABULARY) and (not weights or _matching(files, LAST_WEIGHTS))
-    return str(folder) if whole else None
+def _is_whole(folder: Path, weights: bool) -> bool:
+    def has(patterns: str) -> bool:
+        return any(path.exists() for one in patterns.split() for path in folder.glob(one))
+
+    return has("config.json") and has(VOCABULARY) and (not weights or has(WEIGHTS))
 
 
 def _download(name: str, revision: str | None, weights: bool) -> str:
     token = False if name in REVISIONS else None  # on Colab, looking for one brings up a warning
-    listing = HfApi(token=token).model_info(name, revision=revision, timeout=PATIENCE)
-    files = [file.rfilename for file in listing.siblings or () if "/" not in file.rfilename]
-    wanted = _matching(files, f"{SETTINGS} {VOCABULARY}")
+    # We ask first, because snapshot_download would wait for a silent hub for ever.
+    listing = model_info(name, revision=revision, token=token, timeout=PATIENCE)
+    wanted = f"{SETTINGS} {POOLING} {VOCABULARY}".split()
     if weights:
-        wanted += _matching(files, SAFE_WEIGHTS) or _matching(files, OLD_WEIGHTS)
-    paths = [hf_hub_download(name, file, revision=revision, token=token) for file in wanted]
-    return str(Path(paths[0]).parent)
-
-
-def _matching(files: list[str], patterns: str) -> list[str]:
-    return [file for pattern in patterns.split() for file in files if fnmatch(file, pattern)]
+        safe = any(
+            file.rfilename.startswith("model.safetensors") for file in listing.siblings or ()
+        )
+        wanted.append("model*.safetensors*" if safe else "pytorch_model*.bin*")
+    download = partial(snapshot_download, name, revision=revision, token=token)
+    # The configuration and an index come last, so that half a download never looks whole.
+    download(allow_patterns=wanted, ignore_patterns=["config.json", "*.index.json"])
+    folder = download(allow_patterns=wanted)
+    if not _is_whole(Path(folder), weights):
+        raise FileNotFoundError(f"{folder} lacks a configuration, a vocabulary or weights.")
+    return folder

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import threading
+from hashlib import sha1
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,26 +18,41 @@ from helpers import OnePassSplitter, load_model
 from helpers.hub import REVISIONS, pretrained
 from helpers.settings import BERT_BASE, DATA, MBERT, MINILM, ROOT
 
-FILES = ["config.json", "vocab.txt", "model.safetensors", "pytorch_model.bin", "tf_model.h5"]
+SMALL = [
+    "1_Pooling/config.json",
+    "config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "vocab.txt",
+]
+UNWANTED = ["tf_model.h5", "onnx/model.onnx", "README.md"]
+PARTS = ["model-1-of-2.safetensors", "model-2-of-2.safetensors", "model.safetensors.index.json"]
 NEWEST = "f" * 40
 
 
 @pytest.fixture
 def hub(tmp_path):
     state = SimpleNamespace(requests=[], mood="fine", missing=None, over=threading.Event())
+    state.files = [*SMALL, *UNWANTED, "model.safetensors", "pytorch_model.bin"]
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             state.requests.append(self.path)
             if state.mood == "silent":
                 state.over.wait()
-            if state.mood != "fine" or self.path.rpartition("/")[2] == state.missing:
+            if state.mood != "fine" or self.path.endswith(f"/{state.missing}"):
                 return self.send_error(404)
             commit = next(iter(re.findall("[0-9a-f]{40}", self.path)), NEWEST)
-            listing = {"id": "x", "sha": commit, "siblings": [{"rfilename": f} for f in FILES]}
+            listing = {
+                "id": "x",
+                "sha": commit,
+                "siblings": [{"rfilename": f} for f in state.files],
+            }
+            if "/tree/" in self.path:
+                listing = [{"type": "file", "path": f, "size": 1, "oid": "0"} for f in state.files]
             body = (json.dumps(listing) if "/api/" in self.path else self.path).encode()
             self.send_response(200)
-            headers = {"X-Repo-Commit": commit, "ETag": Path(self.path).name}
+            headers = {"X-Repo-Commit": commit, "ETag": sha1(body).hexdigest()}
             headers |= {"Content-Length": len(body), "X-HF-Warning": "a; Please set a HF_TOKEN"}
             for name, value in headers.items():
                 self.send_header(name, value)
@@ -70,18 +86,60 @@ def hub(tmp_path):
         server.shutdown()
 
 
+def files_in(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*"))
+
+
 @pytest.mark.parametrize(
     ("arguments", "commit"),
     [("BERT_BASE", REVISIONS[BERT_BASE]), ("MINILM, 'a' * 40", "a" * 40), ("'own/bert'", NEWEST)],
 )
 def test_a_model_is_downloaded_once_at_its_revision(hub, arguments, commit):
     folder = hub.fetch(f"{arguments}, weights=False")
-    assert folder.name == commit and sorted(os.listdir(folder)) == ["config.json", "vocab.txt"]
-    hub.missing = "model.safetensors"
-    assert hub.fetch(arguments) is None, "half a download must not pass for a model"
-    hub.missing = None
-    assert sorted(os.listdir(hub.fetch(arguments))) == sorted(FILES[:3])
+    assert folder.name == commit and files_in(folder) == SMALL
+    assert files_in(hub.fetch(arguments)) == sorted([*SMALL, "model.safetensors"])
     assert hub.fetch(arguments) == folder and hub.requests == []
+
+
+@pytest.mark.parametrize(
+    ("weights", "missing"),
+    [
+        (["model.safetensors"], "model.safetensors"),
+        (["model.safetensors"], "tokenizer_config.json"),
+        (["pytorch_model.bin"], "1_Pooling/config.json"),
+        (PARTS, PARTS[1]),
+    ],
+)
+def test_half_a_download_does_not_pass_for_a_model(hub, weights, missing):
+    hub.files, hub.missing = [*SMALL, *UNWANTED, *weights], missing
+    assert hub.fetch("BERT_BASE") is None
+    hub.missing = None
+    assert files_in(hub.fetch("BERT_BASE")) == sorted([*SMALL, *weights])
+
+
+def test_a_model_without_weights_for_torch_is_refused(hub):
+    hub.files = [*SMALL, *UNWANTED]
+    assert hub.fetch("BERT_BASE") is None
+
+
+def test_loading_shows_no_bar_and_leaves_tensorflow_alone(tiny_bert, tmp_path):
+    (tmp_path / "tensorflow.py").write_text("raise SystemExit('TensorFlow was imported')")
+    (tmp_path / "tensorflow-2.20.0.dist-info").mkdir()
+    (tmp_path / "tensorflow-2.20.0.dist-info/METADATA").write_text(
+        "Name: tensorflow\nVersion: 2.20"
+    )
+    script = f"""
+import sys
+sys.path.append({str(tmp_path)!r})
+from helpers.hub import pretrained
+import huggingface_hub.utils, transformers
+transformers.AutoModelForNextSentencePrediction.from_pretrained(pretrained({tiny_bert!r}))
+assert not huggingface_hub.utils.are_progress_bars_disabled()
+"""
+    quiet = "USE_TF", "USE_TORCH", "TQDM_DISABLE", "HF_HUB_DISABLE_PROGRESS_BARS"
+    environment = {name: value for name, value in os.environ.items() if name not in quiet}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_a_cached_model_never_asks_the_network(hub):
