@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from helpers import load_model
-from helpers.messages.corpora import clinc150
+from helpers.messages.public_data import clinc150
 
 
 def measure(*arguments: str | Path, stdin: str | Path = os.devnull) -> tuple[float, float]:

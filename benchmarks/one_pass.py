@@ -8,8 +8,8 @@ from timing import race
 from helpers import NspSplitter, OnePassSplitter
 from helpers.corpora import opinosis, train_test
 from helpers.devices import describe
-from helpers.messages.corpora import clinc150
 from helpers.messages.joined import pairs
+from helpers.messages.public_data import clinc150
 from helpers.settings import BERT_BASE
 
 

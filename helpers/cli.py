@@ -21,7 +21,7 @@ from helpers.messages.arguments import parser_of_commands, printable
 from helpers.messages.examples import distinct_examples, real_traffic
 from helpers.messages.folders import check_destination, read_folder
 from helpers.messages.limits import MAX_CHARACTERS, check_text
-from helpers.messages.report import evaluation_report, file_report, training_report
+from helpers.messages.summaries import evaluation_report, file_report, training_report
 from helpers.settings import DATA, ROOT, runs_folder
 
 if TYPE_CHECKING:

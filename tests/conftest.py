@@ -8,7 +8,7 @@ from hypothesis import settings
 
 from helpers import corpora
 from helpers.hub import pretrained
-from helpers.messages.corpora import CHAT, CLINC, EWT
+from helpers.messages.public_data import CHAT, CLINC, EWT
 from helpers.settings import BERT_BASE, ROOT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from helpers.messages.corpora import clinc150, ewt, topical_chat
 from helpers.messages.joined import Joined, bare, neighbours, pairs, rambling, small_talk, tidy
+from helpers.messages.public_data import clinc150, ewt, topical_chat
 
 QUERIES = [{"text": f"Query {n}, please!", "label": f"l{n % 3}"} for n in range(30)]
 

@@ -12,7 +12,7 @@ from test_model import FORMAT_1, SHOP
 from test_tables import delimited
 
 from helpers import evaluate_model, load_model, train_model
-from helpers.messages.report import evaluation_report, training_report
+from helpers.messages.summaries import evaluation_report, training_report
 
 TRAFFIC = [
     (SHOP["text"][0], SHOP["label"][0]),  # a training row

@@ -12,7 +12,7 @@ from helpers import EmbeddingClassifier, corpora, load_model, search, train_mode
 from helpers.messages import training
 from helpers.messages.embedding import SentenceVectors
 from helpers.messages.examples import distinct_examples, hold_out
-from helpers.messages.report import training_report
+from helpers.messages.summaries import training_report
 from helpers.settings import MINILM
 
 # Saved by the first release. Never rewrite it: add a folder for each new format.

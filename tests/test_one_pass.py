@@ -11,9 +11,9 @@ from transformers import AutoModel, AutoTokenizer
 
 from helpers import OnePassSplitter, corpora
 from helpers.experiments.journal import Journal, digest
-from helpers.messages.corpora import clinc150
 from helpers.messages.joined import bare, pairs, restyled
 from helpers.messages.one_pass import MARGIN, WEIGHTS, WINDOW, windows
+from helpers.messages.public_data import clinc150
 from helpers.settings import DATA, MINILM
 
 

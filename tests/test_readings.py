@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import load_model, train_model
-from helpers.messages.report import training_report
+from helpers.messages.summaries import training_report
 from helpers.messages.units import as_written, denials, units_of
 
 ABROAD = {

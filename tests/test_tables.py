@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from helpers import read_examples
 from helpers.messages import tables
-from helpers.messages.report import file_report
+from helpers.messages.summaries import file_report
 
 ROWS = [
     ("Is the café’s window 20 € – or more?", "Prix élevé"),
