@@ -1,20 +1,17 @@
 """The breadth-first search for a confident piece, and the sentence baseline (notebook 08)."""
 
-import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, pairwise
-from typing import Self
-
-import numpy as np
+from typing import NamedTuple, Self
 
 from helpers.contracts import (
     Classifier,
     Splitter,
     check_threshold,
+    cuts_of,
     ignored_labels,
     probabilities_of,
-    scores_of,
 )
 from helpers.progress import progress
 from helpers.splitters import PunktSplitter
@@ -32,6 +29,10 @@ class Visit:
     end: int
     label: str
     probability: float
+
+    def passes(self, threshold: float, ignore: Collection[str] = ()) -> bool:
+        """Whether a search would accept this guess, and stop."""
+        return self.probability >= threshold and self.label not in ignore
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,11 @@ class Result:
 
     @property
     def label(self) -> str | None:
-        return answer.label if (answer := self.answer) else None
+        return self.answer.label if self.answer else None
 
     @property
     def probability(self) -> float:
-        return answer.probability if (answer := self.answer) else 0.0
+        return self.answer.probability if self.answer else 0.0
 
     @property
     def piece(self) -> str:
@@ -63,7 +64,7 @@ class Result:
 
     @property
     def accepted(self) -> bool:
-        return (answer := self.answer) is not None and answer.probability >= self.threshold
+        return self.answer is not None and self.answer.passes(self.threshold)
 
     def text_of(self, visit: Visit) -> str:
         """The words that a visit classified."""
@@ -79,7 +80,10 @@ class Result:
         return replace(self, visits=self._visits_until(threshold), threshold=threshold)
 
     def _visits_until(self, threshold: float) -> tuple[Visit, ...]:
-        return tuple(_until_accepted(self.visits, threshold, self.ignore))
+        for count, visit in enumerate(self.visits, 1):
+            if visit.passes(threshold, self.ignore):
+                return self.visits[:count]
+        return self.visits
 
     def _most_probable(self, visits: Iterable[Visit]) -> Visit | None:
         allowed = (visit for visit in visits if visit.label not in self.ignore)
@@ -97,10 +101,20 @@ class SentenceResult(Result):
 
     @property
     def answer(self) -> Visit | None:
-        return self._most_probable(self.visits[1:] or self.visits)
+        sentences = self.visits[1:]  # the first visit is the whole text
+        return self._most_probable(sentences or self.visits)
 
     def _visits_until(self, threshold: float) -> tuple[Visit, ...]:
-        return self.visits[:1] if _accepts(self.visits[0], threshold, self.ignore) else self.visits
+        whole = self.visits[0]
+        return (whole,) if whole.passes(threshold, self.ignore) else self.visits
+
+
+class _Piece(NamedTuple):
+    """Some words of text number `row`, from its word `start` on."""
+
+    row: int
+    start: int
+    words: list[str]
 
 
 def search(
@@ -121,31 +135,30 @@ def search(
     if max_visits is not None and max_visits < 1:
         raise ValueError(f"max_visits must be at least 1, not {max_visits}.")
     words = words_of(texts)
-    if check := getattr(splitter, "check", None):  # a splitter's limit on length
-        check([" ".join(text) for text in words])
+    if hasattr(splitter, "check"):  # a splitter's limit on length, before any work is done
+        splitter.check([" ".join(text) for text in words])
 
+    wholes = [_Piece(row, 0, text) for row, text in enumerate(words)]
     visits: list[list[Visit]] = [[] for _ in words]
-    limit = int(min(max_visits or sys.maxsize, sys.maxsize))
+    # How many more pieces each text may put into its queue. The whole text is the first.
+    room = [(max_visits or math.inf) - 1] * len(words)
     with progress("Searching", "text", len(words)) as bar:
         for first in range(0, len(words), TEXTS_AT_ONCE):
-            rows = range(len(words))[first : first + TEXTS_AT_ONCE]
-            level = {row: [(0, len(words[row]))] for row in rows}
+            level = wholes[first : first + TEXTS_AT_ONCE]
             # All texts go down one level of their trees together, so each model gets one call.
             while level:
-                pieces = [(row, span) for row, spans in level.items() for span in spans]
-                found = iter(_classify(classifier, words, pieces))
-                parents: list[tuple[int, Span]] = []
-                for row, spans in level.items():
-                    seen = _until_accepted([next(found) for _ in spans], threshold, ignored)
-                    visits[row] += seen
-                    if not _accepts(seen[-1], threshold, ignored):
-                        longer = [(row, (start, end)) for start, end in spans if end - start > 1]
-                        parents += longer[: (limit - len(visits[row]) + 1) // 2]
-                halves = _halves(splitter, words, parents)
-                bar.update(len(level) - len(halves))
-                level = {row: spans[: limit - len(visits[row])] for row, spans in halves.items()}
+                for piece, visit in zip(level, _classify(classifier, level), strict=True):
+                    visits[piece.row].append(visit)
+                    if visit.passes(threshold, ignored):
+                        room[piece.row] = 0
+                halves = _next_level(splitter, level, room)
+                finished = {piece.row for piece in level} - {piece.row for piece in halves}
+                bar.update(len(finished))
+                level = halves
+
+    # We classified whole levels. `at` drops the visits that follow the accepted one.
     return [
-        Result(tuple(text), tuple(seen), threshold, ignored)
+        Result(tuple(text), tuple(seen), threshold, ignored).at(threshold)
         for text, seen in zip(words, visits, strict=True)
     ]
 
@@ -161,59 +174,60 @@ def search_sentences(
     `sentences` cuts a text into any number of pieces, between words. The default is Punkt.
     """
     check_threshold(threshold)
-    words, sentences = words_of(texts), sentences or PunktSplitter()
-    wholes = [(row, (0, len(text))) for row, text in enumerate(words)]
-    visits = [[whole] for whole in _classify(classifier, words, wholes)]
-    pieces: list[tuple[int, Span]] = []
-    for row, text in enumerate(words):
-        if visits[row][0].probability < threshold:
-            parts = [part.split() for part in sentences(" ".join(text)) if part.strip()]
-            if [word for part in parts for word in part] != text:
-                raise ValueError(f"`sentences` changed the words of the text at position {row}.")
-            if len(parts) > 1:
-                pieces += [(row, span) for span in pairwise([0, *accumulate(map(len, parts))])]
-    for (row, _), visit in zip(pieces, _classify(classifier, words, pieces), strict=True):
-        visits[row].append(visit)
-    return [
-        SentenceResult(tuple(text), tuple(seen), threshold)
-        for text, seen in zip(words, visits, strict=True)
-    ]
+    sentences = sentences or PunktSplitter()
+    wholes = [_Piece(row, 0, words) for row, words in enumerate(words_of(texts))]
+    visits = []
+    pieces = []
+    for whole, visit in zip(wholes, _classify(classifier, wholes), strict=True):
+        visits.append([visit])
+        if not visit.passes(threshold):
+            pieces += _sentences_of(whole, sentences)
+    for piece, visit in zip(pieces, _classify(classifier, pieces), strict=True):
+        visits[piece.row].append(visit)
+    return [SentenceResult(tuple(one.words), tuple(visits[one.row]), threshold) for one in wholes]
 
 
-def _classify(
-    classifier: Classifier, words: list[list[str]], pieces: list[tuple[int, Span]]
-) -> list[Visit]:
+def _classify(classifier: Classifier, pieces: list[_Piece]) -> list[Visit]:
+    """A visit for each piece, from one call to the classifier."""
     if not pieces:
         return []
-    texts = [" ".join(words[row][start:end]) for row, (start, end) in pieces]
-    labels = classifier.labels
-    return [
-        Visit(*span, labels[row.argmax()], float(row.max()))
-        for (_, span), row in zip(pieces, probabilities_of(classifier, texts), strict=True)
-    ]
-
-
-def _halves(
-    splitter: Splitter, words: list[list[str]], pieces: list[tuple[int, Span]]
-) -> dict[int, list[Span]]:
-    """By text, both halves of each piece. A piece of two words has one gap, and needs no score."""
-    texts = [" ".join(words[row][start:end]) for row, (start, end) in pieces if end - start > 2]
-    scores = iter(scores_of(splitter, texts) if texts else ())
-    halves: dict[int, list[Span]] = {}
-    for row, (start, end) in pieces:
-        cut = start + 1 + (int(np.argmin(next(scores))) if end - start > 2 else 0)
-        halves.setdefault(row, []).extend([(start, cut), (cut, end)])
-    return halves
-
-
-def _until_accepted(
-    visits: Sequence[Visit], threshold: float, ignore: frozenset[str]
-) -> Sequence[Visit]:
-    for count, visit in enumerate(visits, 1):
-        if _accepts(visit, threshold, ignore):
-            return visits[:count]
+    table = probabilities_of(classifier, [" ".join(piece.words) for piece in pieces])
+    visits = []
+    for piece, probabilities in zip(pieces, table, strict=True):
+        end = piece.start + len(piece.words)
+        label = classifier.labels[probabilities.argmax()]
+        visits.append(Visit(piece.start, end, label, float(probabilities.max())))
     return visits
 
 
-def _accepts(visit: Visit, threshold: float, ignore: frozenset[str]) -> bool:
-    return visit.probability >= threshold and visit.label not in ignore
+def _next_level(splitter: Splitter, level: list[_Piece], room: list[float]) -> list[_Piece]:
+    """The halves of these pieces, from one call to the splitter. Each half uses up `room`."""
+    # A cut is dear, so we ask only for those whose left half still fits into the queue.
+    parents = []
+    room_left = room.copy()
+    for piece in level:
+        if len(piece.words) > 1 and room_left[piece.row] > 0:
+            parents.append(piece)
+            room_left[piece.row] -= 2  # a cut makes two pieces
+
+    cuts = cuts_of(splitter, [piece.words for piece in parents])
+    halves = []
+    for (row, start, words), cut in zip(parents, cuts, strict=True):
+        left = _Piece(row, start, words[:cut])
+        right = _Piece(row, start + cut, words[cut:])
+        halves += [left, right] if room[row] > 1 else [left]
+        room[row] -= 2
+    return halves
+
+
+def _sentences_of(whole: _Piece, sentences: Callable[[str], list[str]]) -> list[_Piece]:
+    """The sentences of a text; none if there is only one, which was classified already."""
+    pieces = []
+    seen: list[str] = []
+    for sentence in sentences(" ".join(whole.words)):
+        if sentence.strip():
+            pieces.append(_Piece(whole.row, len(seen), sentence.split()))
+            seen += sentence.split()
+    if seen != whole.words:
+        raise ValueError(f"`sentences` changed the words of the text at position {whole.row}.")
+    return pieces if len(pieces) > 1 else []

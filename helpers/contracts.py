@@ -6,6 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+ROUNDING = 1e-4  # how far outside 0 to 1 a probability may lie
+
 
 class Classifier(Protocol):
     @property
@@ -31,7 +33,8 @@ def probabilities_of(classifier: Classifier, texts: list[str]) -> NDArray[np.flo
         )
     if not np.isfinite(table).all():
         raise ValueError("The classifier returned a probability that is NaN or infinite.")
-    if (outside := table[(table < -1e-4) | (table > 1 + 1e-4)]).size:
+    outside = table[abs(table - table.clip(0, 1)) > ROUNDING]
+    if outside.size:
         raise ValueError(
             f"The classifier returned {outside[0]:g}, which is no probability. If it gives logits, "
             "pass them through softmax."
@@ -49,10 +52,19 @@ def scores_of(splitter: Splitter, texts: list[str]) -> Sequence[Any]:
     return scores
 
 
+def cuts_of(splitter: Splitter, pieces: list[list[str]]) -> list[int]:
+    """For each piece of two words or more, how many words lie left of its lowest gap."""
+    # Two words have only one gap, which needs no score.
+    longer = [" ".join(words) for words in pieces if len(words) > 2]
+    scores = iter(scores_of(splitter, longer) if longer else ())
+    return [int(np.argmin(next(scores))) + 1 if len(words) > 2 else 1 for words in pieces]
+
+
 def ignored_labels(classifier: Classifier, ignore: Collection[str]) -> frozenset[str]:
     """The labels to ignore, given as a collection or as one name."""
     ignored = frozenset([ignore] if isinstance(ignore, str) else ignore)
-    if unknown := ignored - set(classifier.labels):
+    unknown = ignored - set(classifier.labels)
+    if unknown:
         raise ValueError(f"Cannot ignore {sorted(unknown)}: the classifier has no such label.")
     return ignored
 

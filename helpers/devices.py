@@ -10,10 +10,9 @@ def pick_device(device: str | torch.device | None = None) -> torch.device:
     """The given device, else HELPERS_DEVICE, else CUDA, else Apple's MPS, else the CPU."""
     if device is not None:
         return torch.device(device)
-    present = ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available()
-    present.append("cpu")
-    if not (wanted := os.environ.get("HELPERS_DEVICE", "").strip().lower()):
-        return torch.device(present[0])
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    present = [*filter(available.get, available), "cpu"]  # the fastest first
+    wanted = os.environ.get("HELPERS_DEVICE", "").strip().lower() or present[0]
     present += [f"cuda:{number}" for number in range(torch.cuda.device_count())]
     if wanted not in present:
         raise ValueError(

@@ -44,11 +44,11 @@ def thesis_metrics(correct: ArrayLike, accepted: ArrayLike) -> Metrics:
         raise ValueError(
             f"Expected two lists of one length, not shapes {correct.shape} and {accepted.shape}."
         )
-    if not (np.isin(correct, (0, 1)).all() and np.isin(accepted, (0, 1)).all()):
+    if not np.isin([correct, accepted], (0, 1)).all():
         raise ValueError("`correct` and `accepted` hold True or False for each text.")
-    correct, accepted = correct.astype(bool), accepted.astype(bool)
-    outcomes = (correct & accepted, ~correct & accepted, ~accepted)
-    return Metrics(*(int(outcome.sum()) for outcome in outcomes))
+    tp = int(np.logical_and(correct, accepted).sum())
+    answered = int(accepted.sum())
+    return Metrics(tp, fp=answered - tp, fn=len(accepted) - answered)
 
 
 def _ratio(part: float, whole: float) -> float:

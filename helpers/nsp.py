@@ -1,8 +1,8 @@
 """The thesis's splitter: cut where the next-sentence head sees the weakest link (notebook 06)."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, chain, compress, groupby
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, compress, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,28 +11,27 @@ from numpy.typing import NDArray
 from transformers import AutoConfig, AutoTokenizer, BertForNextSentencePrediction
 from transformers.utils import logging
 
-from helpers.devices import fastest_dtype, pick_device, upload
+from helpers.devices import fastest_dtype, pick_device
 from helpers.hub import pretrained
-from helpers.packed import in_half_precision, next_sentence_scores
+from helpers.packed import Group, in_half_precision, next_sentence_scores
 from helpers.progress import progress
-from helpers.settings import BERT_BASE, BERT_LARGE
+from helpers.settings import BERT_BASE, BERT_LARGE, MBERT
 from helpers.splitters import GapSplitter
 from helpers.words import words_of
 
-MAX_WORDS, MAX_CHARACTERS = 1000, 200_000
+MAX_WORDS = 1000
+MAX_CHARACTERS = 200_000
 SPECIAL_TOKENS = 3  # [CLS] and two [SEP]
-TOKEN_BUDGET = {"cpu": 1536, "mps": 8192, "cuda": 16384}
+TOKEN_BUDGET = {"cpu": 1536, "mps": 8192, "cuda": 16384}  # the tokens of one batch
 
 # Rounding can swap two gaps of a text only if they are closer than their errors are far apart.
-SAFETY = 1.25  # the margin, as a multiple of the widest such spread that was seen
-MARGINS = {torch.bfloat16: 0.324, torch.float16: 0.032}  # measured on bert-large: docs/speed.md
-SPOT_CHECK = 200  # one gap in so many is scored again, close or not
-
-ByText = dict[str, NDArray[Any]]  # for each text, one value a gap
+# The widest such spread that we measured on bert-large is 0.026 in float16, and 0.259 in bfloat16
+# (docs/speed.md). The margins are three times the first, and twice the second.
+MARGINS = {torch.float16: 0.08, torch.bfloat16: 0.52}
 
 
 class _Pair(NamedTuple):
-    """One candidate: a text's tokens, and how many of them lie left of the gap."""
+    """One gap: a text's tokens, and how many of them lie left of it."""
 
     tokens: list[int]
     cut: int
@@ -42,7 +41,7 @@ class NspSplitter(GapSplitter):
     """Scores each gap as `[CLS] left [SEP] right [SEP]`: the "is next" logit minus the other.
 
     In half precision, the gaps within `margin` of the lowest score are scored again in float32,
-    so the cut is float32's. The margin grows when that shows a larger error than it allows for.
+    so the cut is float32's.
     """
 
     def __init__(
@@ -57,15 +56,17 @@ class NspSplitter(GapSplitter):
         self.dtype = dtype or fastest_dtype(self.device)
         self.margin = MARGINS.get(self.dtype, 0.0)
         self.token_budget = token_budget or TOKEN_BUDGET.get(self.device.type, TOKEN_BUDGET["cpu"])
-        folder, half = pretrained(model), self.dtype in MARGINS
-        self.model = _load_with_head(model, folder).eval()
+        self.tokens_read = self.gaps_scored = self.gaps_rescored = 0  # since it was made
+
+        half = self.dtype in MARGINS
+        self.model = _load_with_head(model).eval()
         self.model.to(self.device, torch.float32 if half else self.dtype)
         self._ranker = in_half_precision(self.model, self.dtype) if half else self.model
         # A "[SEP]" that the user typed is text, not a separator.
-        self.tokenizer = AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
-        self.tokens_read = 0  # by BERT, since this splitter was made
-        self.gaps_scored = self.gaps_rescored = 0  # likewise
-        self._window: int = self.model.config.max_position_embeddings - SPECIAL_TOKENS
+        self.tokenizer = AutoTokenizer.from_pretrained(pretrained(model), split_special_tokens=True)
+        self._window = self.model.config.max_position_embeddings - SPECIAL_TOKENS
+        self._cls = self.tokenizer.cls_token_id
+        self._sep = self.tokenizer.sep_token_id
 
     @staticmethod
     def check(texts: Sequence[str]) -> None:
@@ -85,133 +86,135 @@ class NspSplitter(GapSplitter):
 
     def scores(self, texts: Iterable[str]) -> list[NDArray[np.float32]]:
         """Per text, one score for each gap between words. The lowest is the cut."""
-        keys = [" ".join(words) for words in words_of(texts)]
-        self.check(keys)
-        # Longest first: a budget that is too large fails at once, and equal lengths meet.
-        order = sorted(dict.fromkeys(keys), key=len, reverse=True)
-        every_gap = {text: np.ones(text.count(" "), dtype=bool) for text in order}
-        scores = self._score(self._ranker, every_gap)
+        texts = [" ".join(words) for words in words_of(texts)]
+        self.check(texts)
+        if not texts:
+            return []
+        pairs_of = self._pairs(texts)
+        pairs = [pair for own in pairs_of.values() for pair in own]
+        scores = self._score(self._ranker, pairs)
+        self.gaps_scored += len(pairs)
+
+        # One row for each text. The rows are views: a change in `scores` shows in them too.
+        ends = list(accumulate(map(len, pairs_of.values())))
+        rows = np.split(scores, ends[:-1])
         if self._ranker is not self.model:
-            self._settle(scores)
-        self.gaps_scored += sum(map(len, scores.values()))
-        return [scores[key].copy() for key in keys]
+            close = np.concatenate([close_calls(row, self.margin) for row in rows])
+            again = list(compress(pairs, close))
+            scores[close] = self._score(self.model, again)
+            self.gaps_rescored += len(again)
+        row_of = dict(zip(pairs_of, rows, strict=True))
+        return [row_of[text].copy() for text in texts]
 
-    def _settle(self, scores: ByText) -> None:
-        """Put float32's score at every gap that might be the lowest."""
-        rough = {text: row.copy() for text, row in scores.items()}
-        exact = {text: np.zeros(len(row), dtype=bool) for text, row in rough.items()}
-        # Close calls alone would not show a margin that is far too narrow, so sample others too.
-        todo, seen = {}, self.gaps_scored
-        for text, row in rough.items():
-            todo[text] = self._close_calls(row)
-            todo[text][-seen % SPOT_CHECK :: SPOT_CHECK] = True
-            seen += len(row)
-        while todo := {text: gaps for text, gaps in todo.items() if gaps.any()}:
-            for text, again in self._score(self.model, todo).items():
-                scores[text][todo[text]] = again
-                exact[text] |= todo[text]
-                errors = np.append(scores[text] - rough[text], 0)
-                self.margin = max(self.margin, SAFETY * float(np.ptp(errors[np.isfinite(errors)])))
-                self.gaps_rescored += len(again)
-            todo = {text: self._close_calls(row) & ~exact[text] for text, row in rough.items()}
+    def _pairs(self, texts: list[str]) -> dict[str, list[_Pair]]:
+        """For each distinct text, a pair for each gap. The text with most tokens comes first."""
+        # Word by word, so that a word with no tokens (a zero-width space) keeps its gaps.
+        words = list(set(" ".join(texts).split()))
+        encoded = self.tokenizer(words, add_special_tokens=False, verbose=False)
+        tokens_of = dict(zip(words, encoded["input_ids"], strict=True))
 
-    def _close_calls(self, rough: NDArray[np.float32]) -> NDArray[np.bool_]:
-        if not np.isfinite(rough).all():  # float16 has overflowed
-            return np.ones(len(rough), dtype=bool)
-        close = rough <= rough.min(initial=np.inf) + self.margin
-        return close & (close.sum() > 1)
+        def length(text: str) -> int:
+            return sum(len(tokens_of[word]) for word in text.split())
 
-    def _score(self, model: BertForNextSentencePrediction, wanted: ByText) -> ByText:
-        """The scores of each text's wanted gaps.
+        pairs_of = {}
+        # Longest first: a budget that is too large fails at once, and equal lengths meet.
+        for text in sorted(texts, key=length, reverse=True):
+            tokens: list[int] = []
+            ends = []
+            for word in text.split():
+                tokens += tokens_of[word]
+                ends.append(len(tokens))
+            pairs_of[text] = [_Pair(tokens, end) for end in ends[:-1]]  # no gap after the last word
+        return pairs_of
 
-        The device is asked for them only at the end. Until then it works through its queue, while
-        we tokenize the next batch.
-        """
-        counts = [int(gaps.sum()) for gaps in wanted.values()]
-        found, done = torch.empty(sum(counts), dtype=torch.float32, device=self.device), 0
-        with progress("Scoring gaps", "gap", len(found)) as bar:
-            for batch in self._batches(self._pairs(wanted)):
-                found[done : done + len(batch)] = torch.cat(self._read(model, batch))
+    def _score(self, model: Any, pairs: list[_Pair]) -> NDArray[np.float32]:
+        """Each pair's score, batch by batch."""
+        scores = torch.empty(len(pairs), dtype=torch.float32, device=self.device)
+        done = 0
+        with progress("Scoring gaps", "gap", len(pairs)) as bar:
+            while done < len(pairs):
+                batch = self._fill_batch(pairs[done : done + self.token_budget])
+                tokens = sum(map(len, batch))
+                try:
+                    scores[done : done + len(batch)] = next_sentence_scores(
+                        model, self._groups(batch)
+                    )
+                except RuntimeError as error:  # MPS has no error class of its own for this
+                    if "out of memory" not in str(error) or len(batch) == 1:
+                        raise
+                    self.token_budget = tokens // 2  # and try these pairs again
+                    continue
                 done += len(batch)
+                self.tokens_read += tokens
                 bar.update(len(batch))
-        rows = np.split(found.cpu().numpy(), np.cumsum(counts, dtype=int))
-        return dict(zip(wanted, rows, strict=False))
+        # Only now do we wait for the device. So far it worked while we prepared the next batch.
+        return scores.cpu().numpy()
 
-    def _pairs(self, wanted: ByText) -> Iterator[_Pair]:
-        for text, gaps in wanted.items():
-            # Word by word, so that a word with no tokens (a zero-width space) keeps its gaps.
-            words = self.tokenizer(text.split(), add_special_tokens=False, verbose=False)
-            tokens = list(chain.from_iterable(words["input_ids"]))
-            for cut in compress(accumulate(map(len, words["input_ids"])), gaps):
-                yield _Pair(tokens, cut)
+    def _fill_batch(self, pairs: list[_Pair]) -> list[list[int]]:
+        """The token ids of as many pairs as fit the budget, and of one at least."""
+        batch: list[list[int]] = []
+        room = self.token_budget
+        for tokens, cut in pairs:
+            # Past BERT's limit, keep a window around the cut that stays inside the text.
+            start = min(cut - self._window // 2, len(tokens) - self._window)
+            start = max(start, 0)
+            left = tokens[start:cut]
+            right = tokens[cut : start + self._window]
+            ids = [self._cls, *left, self._sep, *right, self._sep]
+            room -= len(ids)
+            if batch and room < 0:
+                break
+            batch.append(ids)
+        return batch
 
-    def _batches(self, pairs: Iterable[_Pair]) -> Iterator[list[_Pair]]:
-        batch: list[_Pair] = []
-        tokens = 0
-        for pair in pairs:
-            if batch and tokens + self._length(pair) > self.token_budget:
-                yield batch
-                batch, tokens = [], 0
-            batch.append(pair)
-            tokens += self._length(pair)
-        if batch:
-            yield batch
-
-    def _read(self, model: BertForNextSentencePrediction, batch: list[_Pair]) -> list[torch.Tensor]:
-        """The batch's scores, on the device; in several parts, if it did not fit."""
-        lengths = np.array([self._length(pair) for pair in batch])
-        order = np.argsort(-lengths, kind="stable")  # attention runs once for each length
-        try:
-            scores = next_sentence_scores(model, list(self._groups([batch[n] for n in order])))
-        except RuntimeError as error:  # MPS has no error class of its own for this
-            if "out of memory" not in str(error) or len(batch) == 1:
-                raise
-            self.token_budget = min(self.token_budget, int(lengths.sum()) // 2)
-        else:
-            self.tokens_read += int(lengths.sum())
-            return [scores[upload(torch.from_numpy(order.argsort()), self.device)]]
-        return [part for smaller in self._batches(batch) for part in self._read(model, smaller)]
-
-    def _length(self, pair: _Pair) -> int:
-        return min(len(pair.tokens), self._window) + SPECIAL_TOKENS
-
-    def _groups(self, pairs: list[_Pair]) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        """Token ids and segment ids, for each run of pairs of one length."""
-        cls, sep = self.tokenizer.cls_token_id, self.tokenizer.sep_token_id
-        for length, group in groupby(pairs, self._length):
-            rows, second_starts = [], []
-            for tokens, cut in group:
-                # Past BERT's limit, keep a window around the cut.
-                start = max(0, min(cut - self._window // 2, len(tokens) - self._window))
-                left, right = tokens[start:cut], tokens[cut : start + self._window]
-                rows.append([cls, *left, sep, *right, sep])
-                second_starts.append([len(left) + 2])
-            segments = np.arange(length) >= np.array(second_starts)
-            yield torch.from_numpy(np.array(rows)).long(), torch.from_numpy(segments).long()
+    def _groups(self, batch: list[list[int]]) -> list[Group]:
+        """Token ids and segment ids for each run of pairs of one length: both (pairs, tokens)."""
+        groups = []
+        for _, rows in groupby(batch, len):
+            ids = np.array(list(rows))  # numpy reads lists much faster than torch
+            # The second segment is all that follows the first [SEP].
+            first_sep = (ids == self._sep).argmax(axis=1, keepdims=True)
+            segments = np.arange(ids.shape[1]) > first_sep
+            groups.append((torch.from_numpy(ids), torch.from_numpy(segments).long()))
+        return groups
 
 
-def _load_with_head(name: str, folder: str) -> BertForNextSentencePrediction:
+def close_calls(scores: NDArray[np.float32], margin: float) -> NDArray[np.bool_]:
+    """Which gaps of one text might be the lowest in float32. None, if the winner is clear."""
+    if not np.isfinite(scores).all():  # float16 has overflowed
+        return np.full(len(scores), True)
+    lowest = scores.min(initial=np.inf)  # a text of one word has no gap
+    close = scores <= lowest + margin
+    return close & (close.sum() > 1)
+
+
+def _load_with_head(name: str) -> BertForNextSentencePrediction:
     """The model, or an error where transformers would make up a random head."""
-    if AutoConfig.from_pretrained(folder).model_type == "bert":
-        verbosity = logging.get_verbosity()
-        logging.set_verbosity_error()
-        try:
-            model, info = BertForNextSentencePrediction.from_pretrained(
-                folder, output_loading_info=True
-            )
-        finally:
-            logging.set_verbosity(verbosity)
-        if not info["missing_keys"]:
-            # transformers starts a bias at zero, and torch starts all weights below this bound.
-            head, bound = model.cls.seq_relationship, model.config.hidden_size**-0.5
-            if not head.bias.any() or head.weight.abs().max() <= bound:
-                warnings.warn(
-                    f"The next-sentence head of {name} looks untrained, so its cuts are random. "
-                    f"{BERT_BASE} has a trained one.",
-                    stacklevel=3,
-                )
-            return model
-    raise ValueError(
-        f"{name} has no pretrained next-sentence head of BERT's. These have one: {BERT_BASE}, "
-        f"{BERT_LARGE}, google-bert/bert-base-multilingual-cased."
+    refusal = ValueError(
+        f"{name} has no pretrained next-sentence head of BERT's. "
+        f"These have one: {BERT_BASE}, {BERT_LARGE}, {MBERT}."
     )
+    folder = pretrained(name)
+    if AutoConfig.from_pretrained(folder).model_type != "bert":
+        raise refusal
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # or it reports that we leave out the head for masked words
+    try:
+        model, info = BertForNextSentencePrediction.from_pretrained(
+            folder, output_loading_info=True
+        )
+    finally:
+        logging.set_verbosity(verbosity)
+    if info["missing_keys"]:
+        raise refusal
+
+    # transformers starts a bias at zero, and torch starts all weights below this bound.
+    head = model.cls.seq_relationship
+    bound = model.config.hidden_size**-0.5
+    if not head.bias.any() or head.weight.abs().max() <= bound:
+        warnings.warn(
+            f"The next-sentence head of {name} looks untrained, so its cuts are random. "
+            f"{BERT_BASE} has a trained one.",
+            stacklevel=3,
+        )
+    return model

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import betaincinv
+from scipy.stats import binomtest
 
 from helpers.bfs import Result
 
@@ -17,16 +17,12 @@ RESAMPLES = 2000
 FEWEST = 6  # a coin falls five times on the same side more often than 5% of the time
 
 Item = TypeVar("Item")
-
-
-def lower_bound(right: int, total: int, confidence: float) -> float:
-    """The exact (Clopper-Pearson) lower bound on a share, from `right` of `total` trials."""
-    return float(betaincinv(right, total - right + 1, 1 - confidence)) if right else 0.0
+Truth = Sequence[str | None]  # each text's label; None where no label fits
 
 
 def exact_interval(right: int, total: int) -> tuple[float, float]:
-    """The exact two-sided 95% interval of a share."""
-    return lower_bound(right, total, 0.975), 1 - lower_bound(total - right, total, 0.975)
+    """The exact (Clopper-Pearson) 95% interval of a share, from `right` of `total` trials."""
+    return binomtest(right, total).proportion_ci() if total else (0.0, 1.0)
 
 
 def resamples(counts: int | NDArray[np.int64], seed: int = 0) -> NDArray[np.float64]:
@@ -79,18 +75,22 @@ class SafeThreshold:
 
 
 def outcomes(
-    results: Sequence[Result], truth: Sequence[str | None], thresholds: Sequence[float]
+    results: Sequence[Result], truth: Truth, thresholds: Sequence[float]
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Whether each answer is right, and whether it is accepted: both (thresholds, texts)."""
-    answers = [[result.at(threshold) for result in results] for threshold in thresholds]
-    correct = [[a.label == label for a, label in zip(row, truth, strict=True)] for row in answers]
-    accepted = [[answer.accepted for answer in row] for row in answers]
-    return np.array(correct, dtype=bool), np.array(accepted, dtype=bool)
+    correct = np.zeros((len(thresholds), len(results)), dtype=bool)
+    accepted = correct.copy()
+    for text, (result, label) in enumerate(zip(results, truth, strict=True)):
+        for step, threshold in enumerate(thresholds):
+            answer = result.at(threshold)
+            correct[step, text] = answer.label == label
+            accepted[step, text] = answer.accepted
+    return correct, accepted
 
 
 def safe_threshold(
     results: Sequence[Result],
-    truth: Sequence[str | None],
+    truth: Truth,
     precision: float = 0.95,
     confidence: float = 0.9,
     thresholds: Sequence[float] = CANDIDATES,
@@ -107,7 +107,7 @@ def safe_threshold(
 
 def surest_threshold(
     results: Sequence[Result],
-    truth: Sequence[str | None],
+    truth: Truth,
     confidence: float = 0.9,
     thresholds: Sequence[float] = CANDIDATES,
 ) -> SafeThreshold | None:
@@ -118,19 +118,19 @@ def surest_threshold(
 
 def _bounds(
     results: Sequence[Result],
-    truth: Sequence[str | None],
+    truth: Truth,
     confidence: float,
     thresholds: Sequence[float],
 ) -> Iterator[SafeThreshold]:
-    ordered = sorted(thresholds)
-    each = 1 - (1 - confidence) / len(ordered)  # the tests share the risk (Bonferroni)
-    for threshold, correct, accepted in zip(
-        ordered, *outcomes(results, truth, ordered), strict=True
-    ):
-        if total := int(accepted.sum()):
-            right = int((correct & accepted).sum())
-            bound = lower_bound(right, total, each)
-            yield SafeThreshold(threshold, right / total, bound, total / len(results))
+    each = 1 - (1 - confidence) / len(thresholds)  # the tests share the risk (Bonferroni)
+    for threshold in sorted(thresholds):
+        [correct], [accepted] = outcomes(results, truth, [threshold])
+        if accepted.any():
+            test = binomtest(
+                int(sum(correct & accepted)), int(sum(accepted)), alternative="greater"
+            )
+            bound = test.proportion_ci(each).low
+            yield SafeThreshold(threshold, test.statistic, bound, float(accepted.mean()))
 
 
 def rows_needed(precision: float, confidence: float, tests: int = len(CANDIDATES)) -> int:

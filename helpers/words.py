@@ -17,14 +17,17 @@ def listed(values: Iterable[Any], what: str) -> list[Any]:
 
 def labelled(texts: Iterable[str], labels: Iterable[Any]) -> tuple[list[str], list[Any]]:
     """Two lists of one length, in which no label is missing."""
-    texts, labels = listed(texts, "texts"), checked_labels(labels)
+    texts = listed(texts, "texts")
+    labels = checked_labels(labels)
     if len(texts) != len(labels):
         raise ValueError(f"Got {len(texts)} texts but {len(labels)} labels.")
     return texts, labels
 
 
 def checked_labels(labels: Iterable[Any]) -> list[Any]:
-    for position, label in enumerate(labels := listed(labels, "labels")):
+    """The labels as a list. A missing one is an error that names its position."""
+    labels = listed(labels, "labels")
+    for position, label in enumerate(labels):
         gap = not isinstance(label, str) and str(label) in ("None", "nan", "<NA>", "NaT")
         if gap or not str(label).strip():
             raise ValueError(f"The label at position {position} is missing: it is {label!r}.")
@@ -37,7 +40,7 @@ def words_of(texts: Iterable[str]) -> list[list[str]]:
     for position, text in enumerate(listed(texts, "texts")):
         if not isinstance(text, str):
             raise TypeError(f"The text at position {position} is {type(text).__name__}, not str.")
-        result.append(text.split())
-        if not result[-1]:
+        if not text.strip():
             raise ValueError(f"The text at position {position} is blank.")
+        result.append(text.split())
     return result

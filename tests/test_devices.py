@@ -96,7 +96,7 @@ def test_the_splitter_cuts_as_on_the_cpu_and_waits_only_at_the_end(kind, tiny_be
         assert splitter.split(TEXTS) == expected
     assert (splitter.device.type, splitter.dtype) == (kind, torch.float16)
     assert splitter.tokens_read > 30 * splitter.token_budget
-    assert 2 <= gpu.waits <= 4  # once for the ranking, and once for each round of close calls
+    assert gpu.waits == 2  # once for the ranking, and once for the close calls
 
 
 @each_gpu

@@ -42,7 +42,7 @@ def test_every_cut_is_float32s_although_rounding_moves_some(dtype, tiny_bert, ex
     np.testing.assert_allclose(np.hstack(found), np.hstack(exact), atol=1)
     assert not np.allclose(np.hstack(found), np.hstack(exact), atol=1e-4)
     if dtype == torch.bfloat16:
-        splitter._settle = lambda scores: None
+        splitter.margin = 0
         assert cuts(splitter.scores(TEXTS)) != cuts(exact)
 
 
@@ -54,13 +54,24 @@ def test_real_weights_need_float32_for_few_gaps(dtype, splitter):
     assert half.gaps_rescored < 0.25 * half.gaps_scored
 
 
-@pytest.mark.parametrize("start", [0.0, 0.04])
-def test_a_margin_that_is_too_narrow_is_widened(start, tiny_bert, exact, monkeypatch):
-    splitter, noise = NspSplitter(tiny_bert, "cpu", torch.float16), torch.Generator().manual_seed(0)
-    splitter.margin = start  # at 0 no call is close, and only the spot checks can notice
-    distort(splitter, monkeypatch, lambda s: s + torch.rand(len(s), generator=noise) - 0.5)
-    assert cuts(splitter.scores(TEXTS)) == cuts(exact)
-    assert 1 < splitter.margin < 1.35
+@pytest.mark.parametrize(
+    ("dtype", "spread"), [(torch.float16, 3 * 0.026), (torch.bfloat16, 2 * 0.259)]
+)
+def test_a_device_may_round_far_worse_than_was_measured(
+    dtype, spread, tiny_bert, exact, monkeypatch
+):
+    splitter, noise = NspSplitter(tiny_bert, "cpu", dtype), torch.Generator().manual_seed(0)
+    margin, score = splitter.margin, helpers.nsp.next_sentence_scores
+
+    def rounded_badly(model, groups):
+        scores = score(splitter.model, groups)
+        errors = spread * torch.randint(2, scores.shape, generator=noise)
+        return scores if model is splitter.model else scores + errors
+
+    monkeypatch.setattr(helpers.nsp, "next_sentence_scores", rounded_badly)
+    assert cuts(splitter.scores(TEXTS)) == cuts(exact) and splitter.margin == margin
+    splitter.margin = 0.6 * margin
+    assert cuts(splitter.scores(TEXTS)) != cuts(exact)
 
 
 @pytest.mark.parametrize("overflow", [torch.nan, torch.inf, -torch.inf])
@@ -69,7 +80,7 @@ def test_an_overflow_is_scored_again(overflow, tiny_bert, exact, monkeypatch):
     distort(splitter, monkeypatch, lambda s: s.where(torch.arange(len(s)) % 7 > 0, overflow))
     *found, two, one = splitter.scores([*TEXTS, "two words", "one"])
     assert cuts(found) == cuts(exact) and (len(two), len(one)) == (1, 0)
-    assert np.isfinite([*np.hstack(found), *two]).all() and splitter.margin < 1
+    assert np.isfinite([*np.hstack(found), *two]).all()
 
 
 def test_the_float32_weights_are_never_rounded(tiny_bert):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import beta
 
 from helpers import Result, Visit, safe_threshold
 from helpers.messages.spans import SpanResult
@@ -11,9 +11,11 @@ def answers(probabilities):
     return [Result((), (Visit(0, 1, "a", p),), 1.0) for p in probabilities]
 
 
-@pytest.mark.parametrize(("right", "total"), [(0, 10), (7, 10), (10, 10), (950, 1000)])
+@pytest.mark.parametrize(("right", "total"), [(0, 0), (0, 10), (7, 10), (10, 10), (950, 1000)])
 def test_the_interval_is_clopper_pearson(right, total):
-    assert exact_interval(right, total) == pytest.approx(binomtest(right, total).proportion_ci())
+    low = beta.ppf(0.025, right, total - right + 1) if right else 0
+    high = beta.ppf(0.975, right + 1, total - right) if right < total else 1
+    assert exact_interval(np.int64(right), total) == pytest.approx((low, high))
 
 
 def test_a_paired_interval_counts_only_the_texts_on_which_methods_differ():
