@@ -54,6 +54,13 @@ def public_corpora():
 
 
 @pytest.fixture(scope="session")
+def lecturers_checkout(tmp_path_factory):
+    from checkouts import untidy_checkout
+
+    return untidy_checkout(tmp_path_factory.mktemp("checkout"))
+
+
+@pytest.fixture(scope="session")
 def splitter():
     import torch
 

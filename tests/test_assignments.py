@@ -1,9 +1,7 @@
-"""The students' edition, the grader, and what the assignments' tests accept."""
+"""The grader, and what the assignments' tests accept."""
 
 import csv
-import re
 import tomllib
-import zipfile
 from copy import deepcopy
 from pathlib import Path
 
@@ -12,9 +10,9 @@ import nbformat
 import pytest
 import torch
 from conftest import overlay
-from hand_out import SOURCES, hand_out, role, students_edition
+from hand_out import SOURCES, role, students_edition
 from nbformat.v4 import new_code_cell, new_notebook
-from stamp import stamp
+from stamp import course_address, stamp
 
 MISTAKES = tomllib.loads((Path(__file__).parent / "answers/assignments.toml").read_text("utf-8"))
 each_assignment = pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.stem)
@@ -29,35 +27,10 @@ def graded(folder, *options):
 @each_assignment
 def test_the_source_is_stamped_and_worth_100_points(path):
     source, stamped = (nbformat.read(path, as_version=4) for _ in range(2))
-    stamp(stamped, path.name, "")
+    stamp(stamped, path.name, course_address())
     assert stamped == source, "run `make stamp`"
     assert sum(c.metadata.nbgrader.points for c in source.cells if role(c, "grade")) == 100
     assert not any(cell.get("outputs") for cell in source.cells)
-
-
-def test_what_is_handed_out_holds_no_solution_or_hidden_test(tmp_path):
-    hand_out(tmp_path)
-    for path in SOURCES:
-        source, given = (nbformat.read(folder / path.name, 4) for folder in (path.parent, tmp_path))
-        nbformat.validate(given)
-        for whole, cell in zip(source.cells, given.cells, strict=True):
-            secrets = re.findall(r"(?s)### BEGIN [A-Z ]+\n(.*?)### END", whole.source)
-            assert not any(secret.strip() in cell.source for secret in secrets)
-            assert ("YOUR " in cell.source) >= role(cell, "solution")
-            if cell.cell_type == "code" and role(cell, "grade"):
-                assert secrets and compile(cell.source, cell.id, "exec")
-    names = zipfile.ZipFile(tmp_path / "course.zip").namelist()
-    assert {"course/notebooks/colab/set_up.py", "course/helpers/assignments.py"} <= set(names)
-    for_make_run = "Makefile", "pyproject.toml", "requirements.lock", "tools/execute.py"
-    assert {f"course/{name}" for name in for_make_run} <= set(names)
-    assert not [name for name in names if re.search("assignments/|tests/|runs/", name)]
-
-
-def test_a_marker_that_is_left_open_stops_the_hand_out():
-    source = nbformat.read(SOURCES[0], as_version=4)
-    source.cells[-1].source += "\n### BEGIN HIDDEN TESTS\nsecret"
-    with pytest.raises(ValueError, match="marker"):
-        students_edition(source)
 
 
 @pytest.mark.notebook

@@ -1,7 +1,11 @@
-"""The package works in a new environment, far from the checkout. Only commits reach the git URL."""
+"""The package works on the newest releases, in a new environment far from the checkout.
+
+Only commits reach the git URL.
+"""
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -17,11 +21,22 @@ i want my money back,refund
 please refund this purchase,refund
 can i be reimbursed,refund
 """
+SEARCH = """
+from importlib.util import find_spec
+from helpers import NspSplitter, ThesisClassifier, search
+from helpers.settings import BERT_BASE
+
+assert not find_spec("flair")
+text = "Hello, I hope you had a nice weekend. Is there a discount if I order ten windows?"
+classifier = ThesisClassifier.load("window_shop")
+[result] = search([text], classifier, NspSplitter(BERT_BASE), threshold=0.999)
+print(result.label, len(result.visits) > 1)
+"""
 
 
 @pytest.mark.install
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_a_new_environment_classifies_and_trains(source, tmp_path):
+def test_a_new_environment_classifies_trains_and_searches(source, tmp_path):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "HELPERS_"))}
 
     def run(*command):
@@ -37,7 +52,9 @@ def test_a_new_environment_classifies_and_trains(source, tmp_path):
         [package] = tmp_path.glob("*.whl")
     run(sys.executable, "-m", "venv", "new")
     python = tmp_path / "new" / ("Scripts" if os.name == "nt" else "bin") / "python"
-    run(python, "-m", "pip", "install", "--no-compile", "-c", ROOT / "requirements.lock", package)
+    # No lock, as users have none. Only torch is held, since another release is a large download.
+    [torch] = re.findall(r"(?m)^torch==.*", (ROOT / "requirements.lock").read_text("utf-8"))
+    run(python, "-m", "pip", "install", "--no-compile", torch, package)
     assert run(python, "-c", "import helpers; print(helpers.__file__)").startswith(str(tmp_path))
 
     classify = python, "-m", "helpers", "classify", "--json"
@@ -45,6 +62,7 @@ def test_a_new_environment_classifies_and_trains(source, tmp_path):
     (tmp_path / "rows.csv").write_text(ROWS)
     assert "Saved" in run(python, "-m", "helpers", "train", "rows.csv", "--out", "model")
     assert json.loads(run(*classify, "--model", "model", "i need a refund"))["label"] == "refund"
+    assert run(python, "-c", SEARCH).split() == ["Discount", "True"]
     if source == "wheel":
         helpers = python, "-m", "helpers"
         found = json.loads(run(*helpers, "evaluate", "rows.csv", "--model", "model", "--json"))

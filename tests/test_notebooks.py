@@ -6,15 +6,13 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from execute import FOLDER, WIDGET, execute
+from execute import WIDGET, execute, lessons
 from nbformat.v4 import new_code_cell
 
 from helpers.settings import ROOT
 
 ANSWERS = Path(__file__).with_name("answers")  # for each exercise: wrong ones, and another right
-each_notebook = pytest.mark.parametrize(
-    "path", sorted(FOLDER.glob("*.ipynb")), ids=lambda path: path.stem
-)
+each_notebook = pytest.mark.parametrize("path", lessons(), ids=lambda path: path.stem)
 
 
 def tagged(notebook, tag):
@@ -95,7 +93,7 @@ def test_reads_well_without_a_kernel(path):
 def test_links_lead_to_files():
     pages = {path: path.read_text("utf-8") for path in ROOT.glob("[!.]*/*.md")}
     pages[ROOT / "README.md"] = (ROOT / "README.md").read_text("utf-8")
-    for path in FOLDER.glob("*.ipynb"):
+    for path in lessons():
         cells = nbformat.read(path, as_version=4).cells
         pages[path] = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
     broken = [

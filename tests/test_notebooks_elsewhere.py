@@ -6,12 +6,12 @@ from pathlib import Path
 import nbformat
 import pytest
 from conftest import overlay
-from execute import FOLDER, execute
+from execute import execute, lessons
 from nbformat.v4 import new_code_cell
 from stamp import EXTRAS, WITHOUT_GPU
 from test_notebooks import printed, solutions, tagged
 
-NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
+NOTEBOOKS = lessons()
 THESIS = [path for path in NOTEBOOKS if path.name[:2] in ("00", "06", "07", "08", "09", "10")]
 
 START = """

@@ -2,17 +2,20 @@
 
 import re
 import threading
+import zipfile
 from functools import partial
 from html.parser import HTMLParser
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import nbformat
 import pytest
 from build_site import build, for_reading
+from checkouts import leaks, text_of
 from conftest import chromium
-from execute import FOLDER
-from hand_out import SOURCES, role
+from edition import edition
+from execute import FOLDER, lessons
 from playwright.sync_api import expect, sync_playwright
 from stamp import stamp
 
@@ -58,17 +61,25 @@ def check_links(pages):
                 assert not link.fragment or link.fragment in pages[target].ids, (path.name, link)
 
 
-def check_assignments(site, pages):
-    for path in SOURCES:
-        download = nbformat.read(site / "_sources/notebooks/assignments" / path.name, 4)
-        shown = pages[site / f"notebooks/assignments/{path.stem}.html"].text
-        given = shown + "\n".join(cell.source for cell in download.cells)
-        assert "YOUR CODE HERE" in shown
-        for cell in nbformat.read(path, 4).cells:
-            secrets = re.findall(r"(?s)### BEGIN [A-Z ]+\n(.*?)### END", cell.source)
-            if cell.cell_type == "markdown" and role(cell, "solution"):
-                secrets = [cell.source[-60:]]
-            assert not any(secret.strip() in given for secret in secrets)
+def check_downloads(site, pages, checkout):
+    """The site alone starts a student off, with the one edition and nothing else."""
+    files = edition(checkout)
+    with zipfile.ZipFile(site / "course.zip") as archive:
+        assert {name[len("course/") :]: archive.read(name) for name in archive.namelist()} == files
+    notebooks = [name for name in files if name.endswith(".ipynb")]
+    for name in "index.md", "docs/colab.md", *notebooks:
+        page = pages[(site / name).with_suffix(".html")]
+        assert "../" * name.count("/") + "course.zip" in page.links
+        assert "Upload notebook" in page.text and "make lab" in page.text
+        if name in notebooks:
+            assert any(link.endswith(f"/{name}") for link in page.links)
+            assert (site / name).read_bytes() == files[name]
+    for name in (name for name in files if re.fullmatch(r"figures/.*\.csv", name)):
+        [lesson] = site.glob(f"notebooks/{Path(name).name.partition('_')[0]}_*.html")
+        assert f"../{name}" in pages[lesson].links
+        assert f"../{name}" in pages[site / "figures/README.html"].links
+    assert leaks(site, lambda path: pages[path].text if path in pages else text_of(path)) == []
+    assert "YOUR CODE HERE" in pages[site / "notebooks/assignments/1_encoder.html"].text
 
 
 def check_reading(page, address):
@@ -78,7 +89,9 @@ def check_reading(page, address):
     expect(page.locator("article h1")).to_contain_text("00")
     expect(page.locator("a.left-prev")).to_be_visible()
     expect(page.locator("button.copybtn").first).to_be_attached()
-    expect(page.locator("a[href$='00_start_here.ipynb']")).to_be_attached()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="this notebook").click()
+    assert download.value.suggested_filename == "00_start_here.ipynb"
     solution = page.locator("details", has_text="Solution").first
     expect(solution.locator("pre")).to_be_hidden()
     solution.locator("summary").click()
@@ -95,14 +108,16 @@ def check_reading(page, address):
 
 @pytest.mark.notebook
 @pytest.mark.filterwarnings("ignore:.*is deprecated. Check CHANGES for Sphinx")
-def test_the_site_reads_well_on_a_phone_and_a_laptop_with_no_other_host(tmp_path):
+def test_the_site_reads_well_on_a_phone_and_a_laptop_with_no_other_host(
+    tmp_path, lecturers_checkout
+):
     program = chromium()
-    assert build(site := tmp_path / "site") == 0
+    assert build(site := tmp_path / "site", lecturers_checkout) == 0
     found = [path for path in site.rglob("*.html") if "_static" not in path.parts]
     pages = {path: Page(path) for path in found}
-    assert {path.stem for path in FOLDER.glob("*.ipynb")} <= {path.stem for path in pages}
+    assert {path.stem for path in lessons()} <= {path.stem for path in pages}
     check_links(pages)
-    check_assignments(site, pages)
+    check_downloads(site, pages, lecturers_checkout)
 
     problems = []
     server = ThreadingHTTPServer(
@@ -141,6 +156,7 @@ def test_the_site_reads_well_on_a_phone_and_a_laptop_with_no_other_host(tmp_path
 def test_an_address_gives_a_link_to_colab_and_no_picture_from_there():
     notebook = nbformat.read(FOLDER / "00_start_here.ipynb", as_version=4)
     stamp(notebook, "00_start_here.ipynb", "https://github.com/OWNER/NAME")
-    title = for_reading(notebook).cells[0].source
+    for_reading(notebook, "notebooks/00_start_here.ipynb", "", [])
+    title = notebook.cells[0].source
     assert "[Open in Colab](https://colab.research.google.com/github/OWNER/NAME/" in title
     assert "badge" not in title

@@ -8,12 +8,12 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 
 from helpers.files import write_whole
+from helpers.plots.numbers import numbers_of
 from helpers.settings import FIGURES
 
 plt.style.use(Path(__file__).with_name("course.mplstyle"))
@@ -59,7 +59,7 @@ def formats_of(wanted: str | None = None) -> list[str]:
 def render(
     figure: Figure, name: str | None = None, folder: Path | None = None, formats: Sequence[str] = ()
 ) -> bytes:
-    """Close the figure and return its PNG. With a name, also save it, and its curves as CSV."""
+    """Close the figure and return its PNG. With a name, also save it, and its numbers as CSV."""
     files = {}
     wanted = (formats or formats_of()) if name else ()
     for kind in dict.fromkeys(["png", *wanted]):
@@ -69,7 +69,7 @@ def render(
         files[kind] = file.getvalue()
     plt.close(figure)
     png, files = files["png"], {kind: files[kind] for kind in wanted}
-    if name and len(numbers := NUMBERS[figure] if figure in NUMBERS else _curves(figure)):
+    if name and len(numbers := NUMBERS[figure] if figure in NUMBERS else numbers_of(figure)):
         files["csv"] = numbers.to_csv(
             index=False, float_format="%.6g", lineterminator="\n"
         ).encode()
@@ -78,21 +78,10 @@ def render(
     return png
 
 
-def _curves(figure: Figure) -> pd.DataFrame:
-    """The points of every line, but for those of diagrams, ticks and interval bars."""
-    rows = [
-        (panel, f"curve {n}" if str(line.get_label())[:1] in "_" else line.get_label(), x, y)
-        for panel, ax in enumerate(figure.axes, 1)
-        for n, line in enumerate(ax.lines, 1)
-        if ax.axison and len(points := np.asarray(line.get_xydata())) > 2
-        for x, y in points
-    ]
-    return pd.DataFrame(rows, columns=["panel", "curve", "x", "y"])
-
-
 def show(figure: Figure, name: str | None = None, *, alt: str) -> None:
     """Display a figure in a notebook, with a description for readers who cannot see it."""
     from IPython.display import Image, display
 
     # Colab's IPython 7 has no `alt` argument, so the text goes straight into the metadata.
-    display(Image(render(figure, name), metadata={"alt": alt}))
+    # The site finds the figure's numbers by its name.
+    display(Image(render(figure, name), metadata={"alt": alt, "name": name}))
