@@ -21,11 +21,14 @@ def writing_whole(path: Path) -> Iterator[BinaryIO]:
     """After a kill, the file is either as it was or complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.partial")
-    with partial.open("wb") as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)  # after a full disk, for example
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -34,7 +34,7 @@ def train(classifier: ThesisClassifier, examples: list[Example], max_epochs: int
         torch.random.fork_rng(devices=[]),  # the caller's seed is kept
     ):
         warnings.filterwarnings("ignore", ".*GradScaler", FutureWarning)  # flair's own call
-        given = GivenVectors(classifier.word_vectors.width)
+        given = GivenVectors(classifier.word_vectors.width)  # type: ignore[abstract]
         trainer = ModelTrainer(model_of(classifier, given), corpus_of(examples, given))
         torch.manual_seed(classifier.seed)
         trainer.train(
@@ -76,7 +76,7 @@ def model_of(classifier: ThesisClassifier, given: GivenVectors) -> TextClassifie
     document = DocumentRNNEmbeddings(
         [given], hidden_size=training.state_size, reproject_words=False, dropout=training.dropout
     )
-    document.rnn = classifier.head["gru"]
+    document.add_module("rnn", classifier.head["gru"])
     classes = Dictionary(add_unk=False)
     for label in classifier.labels:
         classes.add_item(label)
