@@ -35,7 +35,8 @@ def cache_folder() -> Path:
 
 def fetch(name: str) -> Path:
     """The path of a corpus file, downloaded on first use and checked against its SHA-256."""
-    source, path = sources()[name], cache_folder() / name
+    source = sources()[name]
+    path = cache_folder() / name
     try:
         pooch.retrieve(source["url"], f"sha256:{source['sha256']}", path.name, path.parent)
     except (OSError, ValueError) as error:
@@ -54,15 +55,14 @@ def window_shop() -> Dataset:
 
 def opinosis() -> Dataset:
     """Review sentences under 51 topics: columns `row`, `text` and `label` (notebook 07)."""
-    texts, labels = [], []
-    with zipfile.ZipFile(fetch(OPINOSIS)) as archive:
-        for name in sorted(archive.namelist()):
-            if name.startswith("topics/") and name.endswith(".txt.data"):
-                lines = archive.read(name).decode("cp1252").splitlines()
-                rows = [" ".join(line.split()) for line in lines if line.strip()]
-                texts += rows
-                labels += [name.removeprefix("topics/").removesuffix(".txt.data")] * len(rows)
-    return Dataset.from_dict({"row": list(range(len(texts))), "text": texts, "label": labels})
+    rows: list[dict] = []
+    topics = zipfile.Path(fetch(OPINOSIS), "topics/")
+    for file in sorted(topics.iterdir(), key=str):
+        topic = file.name.removesuffix(".txt.data")
+        for line in file.read_text("cp1252").splitlines():
+            if line.strip():
+                rows.append({"row": len(rows), "text": " ".join(line.split()), "label": topic})
+    return Dataset.from_list(rows)
 
 
 def train_test(corpus: Dataset, seed: int = 0) -> DatasetDict:

@@ -1,6 +1,10 @@
 import re
+import subprocess
+import sys
 
 import pytest
+from fontTools.ttLib import TTFont
+from matplotlib.font_manager import findfont
 from matplotlib.text import Text
 from test_search import Classifier, Splitter
 
@@ -9,7 +13,7 @@ from helpers.evaluation import sweep
 from helpers.exercises import check
 from helpers.plots import render
 from helpers.plots.curves import threshold_curves
-from helpers.plots.tree import _levels, search_tree
+from helpers.plots.tree import _queue, search_tree
 from helpers.settings import ROOT
 
 
@@ -26,11 +30,33 @@ def test_a_users_text_stays_text():
 def test_the_tree_holds_every_visit_under_its_parent(limit):
     [result] = search(["p q r s t u v w"], Classifier(), Splitter(), 1.0, max_visits=limit)
     spans = [(visit.start, visit.end) for visit in result.visits]
-    levels, parents = _levels(spans)
-    assert sum(levels, [])[: len(spans)] == spans
-    for child, parent in parents.items():
-        assert (child[0] == parent[0]) != (child[1] == parent[1])
-        assert parent[0] <= child[0] < child[1] <= parent[1]
+    queue = _queue(result)
+    assert [(node.start, node.end) for node in queue][: len(spans)] == spans
+    for child in queue[1:]:
+        parent = child.parent
+        assert (child.start == parent.start) != (child.end == parent.end)
+        assert parent.start <= child.start < child.end <= parent.end
+
+
+@pytest.mark.parametrize("font", ["WenQuanYi Micro Hei", "Noto Sans CJK SC", "SimHei", None])
+def test_chinese_labels_use_a_font_that_has_them(font, tmp_path):
+    # We make the font: matplotlib's own under another name, with an "A" for the sign.
+    with TTFont(findfont("DejaVu Sans")) as made:
+        for record in made["name"].names:
+            record.string = font or ""
+        made["cmap"].getcmap(3, 10).cmap[ord("中")] = "A"
+        made.save(tmp_path / "font.ttf")
+    script = f"""
+from matplotlib.font_manager import fontManager
+fontManager.ttflist[:] = [one for one in fontManager.ttflist if "DejaVu" in one.name]
+if {font!r}:
+    fontManager.addfont({str(tmp_path / "font.ttf")!r})
+from helpers.plots import render
+from helpers.plots.diagrams import canvas
+render(canvas(2, 2, "\\u4e2d" if {font!r} else "English")[0])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_curves_title_states_what_its_data_show():

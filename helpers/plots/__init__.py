@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -18,9 +19,9 @@ from helpers.settings import FIGURES
 
 plt.style.use(Path(__file__).with_name("course.mplstyle"))
 # matplotlib's own font has no Chinese, so it borrows those signs from one that is installed.
-CHINESE_FONTS = {"Noto Sans CJK JP", "Noto Sans SC", "WenQuanYi Micro Hei", "Microsoft YaHei"}
-CHINESE_FONTS |= {"Hiragino Sans GB", "Arial Unicode MS"}
-plt.rcParams["font.family"] = ["sans-serif", *sorted(CHINESE_FONTS & set(get_font_names()))]
+CHINESE_FONTS = "CJK|Hei|Sans SC|Source Han|PingFang|SimSun|Sans GB|AR PL|Arial Unicode|Fallback"
+_installed = [name for name in get_font_names() if re.search(CHINESE_FONTS, name)]
+plt.rcParams["font.family"] = ["sans-serif", *sorted(_installed)]
 # Some of those have no bold, which matplotlib would report for every title.
 logging.getLogger("matplotlib.font_manager").addFilter(lambda r: "font weight" not in str(r.msg))
 
@@ -31,10 +32,8 @@ NUMBERS: WeakKeyDictionary[Figure, pd.DataFrame] = WeakKeyDictionary()  # for a 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PINK, SKY, GREY = "#CC79A7", "#56B4E9", "#555555"
-INDIGO, WINE = (
-    "#332288",
-    "#882255",
-)  # from Paul Tol's palette: there are more methods than those colours
+# From Paul Tol's palette, because there are more methods than those colours.
+INDIGO, WINE = "#332288", "#882255"
 
 # One colour for each part of BERT, in every diagram.
 PARTS = {
@@ -51,31 +50,32 @@ PARTS = {
 def formats_of(wanted: str | None = None) -> list[str]:
     """The given formats, as in "pdf,svg"; else those of HELPERS_FORMAT; else PNG."""
     names = (wanted or os.environ.get("HELPERS_FORMAT") or "png").lower().replace(",", " ").split()
-    if unknown := set(names) - FORMATS.keys():
-        raise ValueError(f"Unknown format {min(unknown)!r}: choose from {', '.join(FORMATS)}.")
+    for name in names:
+        if name not in FORMATS:
+            raise ValueError(f"Unknown format {name!r}: choose from {', '.join(FORMATS)}.")
     return names
 
 
 def render(
-    figure: Figure, name: str | None = None, folder: Path | None = None, formats: Sequence[str] = ()
+    figure: Figure, name: str | None = None, folder: Path = FIGURES, formats: Sequence[str] = ()
 ) -> bytes:
     """Close the figure and return its PNG. With a name, also save it, and its numbers as CSV."""
-    files = {}
-    wanted = (formats or formats_of()) if name else ()
-    for kind in dict.fromkeys(["png", *wanted]):
-        figure.savefig(
-            file := io.BytesIO(), format=kind, bbox_inches="tight", metadata=FORMATS[kind]
-        )
-        files[kind] = file.getvalue()
+    png = _as_file(figure, "png")
+    if name:
+        for kind in formats or formats_of():
+            write_whole(folder / f"{name}.{kind}", png if kind == "png" else _as_file(figure, kind))
+        numbers = NUMBERS.get(figure, numbers_of(figure))
+        if len(numbers):
+            table = numbers.to_csv(index=False, float_format="%.6g", lineterminator="\n")
+            write_whole(folder / f"{name}.csv", table.encode())
     plt.close(figure)
-    png, files = files["png"], {kind: files[kind] for kind in wanted}
-    if name and len(numbers := NUMBERS[figure] if figure in NUMBERS else numbers_of(figure)):
-        files["csv"] = numbers.to_csv(
-            index=False, float_format="%.6g", lineterminator="\n"
-        ).encode()
-    for kind, content in files.items():
-        write_whole((folder or FIGURES) / f"{name}.{kind}", content)
     return png
+
+
+def _as_file(figure: Figure, kind: str) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format=kind, bbox_inches="tight", metadata=FORMATS[kind])
+    return file.getvalue()
 
 
 def show(figure: Figure, name: str | None = None, *, alt: str) -> None:

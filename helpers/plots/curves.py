@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import cycle
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -33,12 +32,12 @@ FIGURES = {
     "accuracy": "09_fig5_4_accuracy",
     "f1": "09_fig5_5_f1",
 }
-_AXES = {
-    "precision": ("precision", "TP / (TP + FP)"),
-    "accuracy": ("accuracy", "TP / all texts"),
-    "recall": ("recall", "TP / (TP + FN)"),
-    "f1": ("F1", "harmonic mean of precision and recall"),
-    "coverage": ("coverage", "accepted texts / all texts"),
+AXES = {
+    "precision": "precision: TP / (TP + FP)",
+    "accuracy": "accuracy: TP / all texts",
+    "recall": "recall: TP / (TP + FN)",
+    "f1": "F1: harmonic mean of precision and recall",
+    "coverage": "coverage: accepted texts / all texts",
 }
 TEXTS = ("title", "subtitle", "xlabel", "ylabel", "legend")
 ByMethod = Mapping[str, str] | None
@@ -60,25 +59,36 @@ def threshold_curves(
     """
     figure, ax = plt.subplots(figsize=(8, 4.4))
     for method, rows in table.groupby("method", sort=False):
-        sns.lineplot(rows, x="threshold", y=measure, ax=ax, **_style(str(method), names, colors))
-
-    name, meaning = _AXES[measure]
-    curves = table.pivot(index="threshold", columns="method", values=measure)
-    title = f"{name} over the threshold"
-    if {focus, "plain"} <= set(curves):
-        gain = 100 * (curves[focus] - curves["plain"]).fillna(0)
-        at = gain.abs().idxmax()
-        effect = f"{'raises' if gain[at] > 0 else 'lowers'} {name} by up to {abs(gain[at]):.1f}"
-        effect = f"{effect} points, at threshold {at:g}" if gain[at] else f"does not change {name}"
-        title = f"The {_style(focus, names, colors)['label']} {effect}"
+        sns.lineplot(rows, x="threshold", y=measure, ax=ax, **_style(method, names, colors))
     if set(table["threshold"]) == set(THRESHOLDS):
-        ax.set_xticks([n / 10 for n in range(10)])
+        ax.set_xticks(THRESHOLDS[::2])
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.grid(axis="y")
     ax.legend()
-    usual = {"title": title, "subtitle": f"{table['texts'].iloc[0]:,} {source}"}
-    usual |= {"xlabel": "threshold", "ylabel": f"{name}: {meaning}"}
-    return _labelled(figure, table[["method", "threshold", measure, "texts"]], usual | texts)
+
+    name = AXES[measure].split(":")[0]
+    curves = table.pivot(index="threshold", columns="method", values=measure)
+    title = f"{name} over the threshold"
+    if {focus, "plain"} <= set(curves):
+        gain = (curves[focus] - curves["plain"]).fillna(0)
+        title = f"The {_style(focus, names, colors)['label']} {_effect(gain, name)}"
+    usual = {
+        "title": title,
+        "subtitle": f"{table['texts'].iloc[0]:,} {source}",
+        "xlabel": "threshold",
+        "ylabel": AXES[measure],
+    }
+    return _labelled(figure, table[["method", "threshold", measure, "texts"]], **usual | texts)
+
+
+def _effect(gain: pd.Series, measure: str) -> str:
+    """The largest gain or loss over the thresholds, in words."""
+    at = gain.abs().idxmax()
+    points = 100 * gain[at]
+    if not points:
+        return f"does not change {measure}"
+    verb = "raises" if points > 0 else "lowers"
+    return f"{verb} {measure} by up to {abs(points):.1f} points, at threshold {at:g}"
 
 
 def risk_curves(
@@ -93,14 +103,18 @@ def risk_curves(
     figure, ax = plt.subplots(figsize=(8, 4.4))
     table = table.assign(risk=1 - table["precision"])[["method", "coverage", "risk"]]
     for method, rows in table.groupby("method", sort=False):
-        style = _style(str(method), names, colors)
-        style["label"] += f": {mean_risk[str(method)]:.1%}"
+        style = _style(method, names, colors)
+        style["label"] += f": {mean_risk[method]:.1%}"
         ax.plot(100 * rows["coverage"], 100 * rows["risk"], markevery=3, **style)
     ax.legend(alignment="left")
     ax.set_xlim(5, 101)
     ax.grid(axis="y")
-    usual = {"xlabel": "coverage, %", "ylabel": "risk: wrong answers, % of those given"}
-    return _labelled(figure, table, usual | {"legend": "mean risk"} | texts)
+    usual = {
+        "xlabel": "coverage, %",
+        "ylabel": "risk: wrong answers, % of those given",
+        "legend": "mean risk",
+    }
+    return _labelled(figure, table, **usual | texts)
 
 
 def loss_curve(
@@ -113,22 +127,24 @@ def loss_curve(
 ) -> Figure:
     """The thesis classifier's training loss, with a colour for each learning rate."""
     names = {"rate": "rate", "guess": "loss of an even guess", **(names or {})}
-    table = pd.DataFrame(history, pd.RangeIndex(1, len(history) + 1, name="epoch")).reset_index()
+    table = pd.DataFrame(history)
+    table.insert(0, "epoch", table.index + 1)
     figure, ax = plt.subplots(figsize=(8, 3.6))
-    ax.plot(table["epoch"], table["loss"], color=GREY, lw=1)
-    looks = cycle([(BLUE, "o"), (ORANGE, "s"), (GREEN, "^")])
-    for (rate, rows), (color, marker) in zip(
-        table.groupby("rate", sort=False), looks, strict=False
-    ):
-        name = f"{names['rate']} {rate:g}"
-        ax.plot(rows["epoch"], rows["loss"], marker, color=color, markersize=5, label=name)
+    ax.plot("epoch", "loss", data=table, color=GREY, lw=1, label="")
+    ax.set_prop_cycle(color=[BLUE, ORANGE, GREEN], marker=["o", "s", "^"])
+    for rate, rows in table.groupby("rate", sort=False):
+        ax.plot("epoch", "loss", data=rows, ls="", markersize=5, label=f"{names['rate']} {rate:g}")
     ax.axhline(math.log(classes), color=RED, ls=":", lw=1.2, label=names["guess"])
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10], integer=True))
     ax.set_ylim(0, None)
     ax.legend(loc="center right")
-    end = f"{history[-1]['loss']:.2f}, and training stops after {len(history)} epochs"
-    usual = {"title": f"{corpus}: the loss falls to {end}", "xlabel": "epoch"}
-    return _labelled(figure, table, usual | {"ylabel": "mean training loss"} | texts)
+    usual = {
+        "title": f"{corpus}: the loss falls to {history[-1]['loss']:.2f}, "
+        f"and training stops after {len(history)} epochs",
+        "xlabel": "epoch",
+        "ylabel": "mean training loss",
+    }
+    return _labelled(figure, table, **usual | texts)
 
 
 def _style(method: str, names: ByMethod, colors: ByMethod) -> dict[str, Any]:
@@ -138,18 +154,24 @@ def _style(method: str, names: ByMethod, colors: ByMethod) -> dict[str, Any]:
     return marks | edge | {"label": (names or {}).get(method, name), "color": color}
 
 
-def _labelled(figure: Figure, numbers: pd.DataFrame, texts: Mapping[str, str]) -> Figure:
-    if unknown := texts.keys() - set(TEXTS):
-        raise TypeError(f"A figure's texts are {', '.join(TEXTS)}, not {min(unknown)}.")
-    [ax], NUMBERS[figure] = figure.axes, numbers
-    if "subtitle" in texts:
-        figure.suptitle(texts.get("title", ""), x=0.075, ha="left")
-        ax.set_title(texts["subtitle"], size=9, weight="normal", color=GREY, pad=4)
+def _labelled(
+    figure: Figure,
+    numbers: pd.DataFrame,
+    xlabel: str,
+    ylabel: str,
+    title: str = "",
+    subtitle: str = "",
+    legend: str = "",
+) -> Figure:
+    NUMBERS[figure] = numbers
+    ax: Any = figure.gca()
+    if subtitle:
+        figure.suptitle(title, x=0.075, ha="left")
+        ax.set_title(subtitle, size=9, weight="normal", color=GREY, pad=4)
     else:
-        ax.set_title(texts.get("title", ""))
-    ax.set(xlabel=texts["xlabel"], ylabel=texts["ylabel"])
-    if "legend" in texts and (legend := ax.get_legend()):
-        legend.set_title(texts["legend"])
+        ax.set_title(title)
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.get_legend().set_title(legend)
     for text in figure.findobj(Text):
         text.set_parse_math(False)  # a "$" in a user's title stays a "$"
     return figure

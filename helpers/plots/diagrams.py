@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
@@ -26,16 +27,15 @@ def canvas(width: float, height: float, title: str) -> tuple[Figure, Axes]:
 def label(ax: Axes, at: Point, text: str, **style: Any) -> None:
     """Centred text, shown as typed."""
     size = style.pop("fontsize", 9)  # a box's `size` is its outline, so it says `fontsize`
-    ax.text(
-        *at, text, **{"ha": "center", "va": "center", "size": size, "parse_math": False, **style}
-    )
+    usual = {"ha": "center", "va": "center", "size": size, "parse_math": False}
+    ax.text(*at, text, **usual | style)
 
 
 def box(
     ax: Axes, at: Point, text: str, color: str = GREY, size: Point = (1.6, 0.4), **style: Any
 ) -> None:
     """A tinted box of the given width and height, centred on `at`."""
-    corner = (at[0] - size[0] / 2, at[1] - size[1] / 2)
+    corner: Any = at - np.divide(size, 2)
     rounded = "round,pad=0,rounding_size=0.06"
     ax.add_patch(FancyBboxPatch(corner, *size, rounded, fc=to_rgba(color, 0.16), ec=color, lw=1.3))
     label(ax, at, text, **style)
@@ -53,10 +53,12 @@ def chain(
     ax: Axes, start: Point, step: Point, boxes: Sequence[tuple[str, str]], size: Point = (1.6, 0.4)
 ) -> list[Point]:
     """A row or column of (text, colour) boxes joined by arrows. Returns their centres."""
-    centres = [(start[0] + n * step[0], start[1] + n * step[1]) for n in range(len(boxes))]
-    dx, dy = (side / 2 * ((s > 0) - (s < 0)) for side, s in zip(size, step, strict=True))
-    for (x, y), (text, color) in zip(centres, boxes, strict=True):
-        box(ax, (x, y), text, color, size)
-    for x, y in centres[:-1]:
-        arrow(ax, (x + dx, y + dy), (x + step[0] - dx, y + step[1] - dy))
+    to_edge: Any = np.sign(step) * size / 2  # from a box's centre, towards the next box
+    centres: list[Point] = []
+    for text, color in boxes:
+        centre: Any = start + np.multiply(step, len(centres))
+        box(ax, centre, text, color, size)
+        if centres:
+            arrow(ax, centres[-1] + to_edge, centre - to_edge)
+        centres.append(tuple(centre))
     return centres

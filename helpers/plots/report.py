@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,6 +24,12 @@ from helpers.plots.curves import (
 )
 from helpers.settings import DATA
 
+# What each section of a look file may hold.
+SECTIONS: Record = dict.fromkeys([*FIGURES, "loss", "risk"], TEXTS)
+SECTIONS["names"] = (*METHODS, "rate", "guess")
+SECTIONS["colors"] = tuple(METHODS)
+VERDICTS = {"a tie": "cannot be told from", "better": "beats", "worse": "loses to"}
+
 
 def read_look(path: Path | None) -> Record:
     """A TOML file of thresholds, names, colours and each figure's texts: see docs/figures.md."""
@@ -30,22 +37,20 @@ def read_look(path: Path | None) -> Record:
         look = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
     except ValueError as error:
         raise ValueError(f"{path} is not TOML in UTF-8: {error}") from error
-    known: dict[str, tuple[str, ...]] = dict.fromkeys([*FIGURES, "loss", "risk"], TEXTS)
-    known |= {"names": (*METHODS, "rate", "guess"), "colors": (*METHODS,)}
+    thresholds = look.pop("thresholds", list(THRESHOLDS))
+    numbers = isinstance(thresholds, list) and {*map(type, thresholds)} <= {int, float}
+    if not (numbers and thresholds and all(0 <= one <= THRESHOLDS[-1] for one in thresholds)):
+        raise ValueError(f"{path}: thresholds is a list of numbers between 0 and {THRESHOLDS[-1]}.")
     for section, entries in look.items():
-        if section == "thresholds":
-            numbers = isinstance(entries, list) and {*map(type, entries)} <= {int, float}
-            if not (numbers and entries and 0 <= min(entries) <= max(entries) <= THRESHOLDS[-1]):
-                raise ValueError(
-                    f"{path}: thresholds is a list of numbers between 0 and {THRESHOLDS[-1]}."
-                )
-        elif section not in known or not isinstance(entries, dict):
-            raise ValueError(f"{path}: [{section}] is not among {', '.join(known)}.")
-        elif unknown := entries.keys() - set(known[section]):
-            raise ValueError(f"{path}: [{section}] takes {known[section]}, not {min(unknown)!r}.")
-    if odd := [color for color in look.get("colors", {}).values() if not is_color_like(color)]:
-        raise ValueError(f"{path}: {odd[0]!r} is not a colour.")
-    return look
+        if section not in SECTIONS or not isinstance(entries, dict):
+            raise ValueError(f"{path}: [{section}] is not among {', '.join(SECTIONS)}.")
+        for key, value in entries.items():
+            if key not in SECTIONS[section]:
+                raise ValueError(f"{path}: [{section}] takes {SECTIONS[section]}, not {key!r}.")
+            if section == "colors" and not is_color_like(value):
+                raise ValueError(f"{path}: {value!r} is not a colour.")
+    # A section that the file lacks is empty.
+    return defaultdict(dict, look, thresholds=sorted(set(thresholds)))
 
 
 def thesis_figures(
@@ -53,18 +58,20 @@ def thesis_figures(
 ) -> Iterator[tuple[str, Figure]]:
     """Each figure with its file's name. `folder` holds the run."""
     source = opinosis_source(stored.settings["splitter"], corpus, len(stored.rows), stored.planned)
-    table = sweep(stored.results, stored.truth, sorted(set(look.get("thresholds", THRESHOLDS))))
-    names, colors = look.get("names"), look.get("colors")
+    table = sweep(stored.results, stored.truth, look["thresholds"])
+    names = look["names"]
     for measure, name in FIGURES.items():
-        texts = look.get(measure, {})
-        yield name, threshold_curves(table, measure, source, names=names, colors=colors, **texts)
+        figure = threshold_curves(
+            table, measure, source, names=names, colors=look["colors"], **look[measure]
+        )
+        yield name, figure
     for path in *folder.glob("weights/*.safetensors"), *DATA.glob("weights/*.safetensors"):
         if digest(path) == stored.settings["weights_sha256"]:
             record = json.loads(path.with_suffix(".json").read_bytes())
             texts = {"xlabel": f"epoch, over {record['rows']:,} training texts (stored run)"}
-            history, classes = record["history"], len(record["labels"])
+            texts |= look["loss"]
             figure = loss_curve(
-                history, classes, corpus, names=names, **texts | look.get("loss", {})
+                record["history"], len(record["labels"]), corpus, names=names, **texts
             )
             yield "07_fig5_2_loss", figure
             return
@@ -72,14 +79,16 @@ def thesis_figures(
 
 
 def equal_coverage_figure(stored: StoredSearch, compared: pd.DataFrame, look: Record) -> Figure:
-    """The risk curves of the methods in an `at_equal_coverage` table."""
-    table = sweep({m: stored.results[m] for m in compared["method"]}, stored.truth, FINE_THRESHOLDS)
+    """The risk curves of a run's methods. `compared` is their `at_equal_coverage` table."""
+    table = sweep(stored.results, stored.truth, FINE_THRESHOLDS)
     rows = compared.set_index("method")
-    verdict = {"a tie": "cannot be told from", "better": "beats", "worse": "loses to"}
+    nsp = rows.loc["nsp"]
     texts = {
-        "title": f"At equal coverage, NSP {verdict[rows['verdict']['nsp']]} not cutting",
+        "title": f"At equal coverage, NSP {VERDICTS[nsp['verdict']]} not cutting",
         "xlabel": f"coverage, % of {len(stored.rows):,} test texts",
-        "legend": f"mean risk, {100 * rows['from_coverage']['nsp']:.0f} to 100% coverage",
+        "legend": f"mean risk, {100 * nsp['from_coverage']:.0f} to 100% coverage",
     }
-    styles: Record = {"names": look.get("names"), "colors": look.get("colors")}
-    return risk_curves(table, rows["mean_risk"].to_dict(), **styles, **texts | look.get("risk", {}))
+    texts |= look["risk"]
+    return risk_curves(
+        table, rows["mean_risk"], names=look["names"], colors=look["colors"], **texts
+    )

@@ -1,116 +1,131 @@
 """A search drawn as a tree, above its queue: the thesis's figure 2.1 (notebook 08)."""
 
+import math
 import textwrap
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from matplotlib.axes import Axes
+import numpy as np
 from matplotlib.figure import Figure
 
-from helpers.bfs import Result, Visit
+from helpers.bfs import Result
 from helpers.plots import BLUE, GREEN, GREY, ORANGE, PINK
 from helpers.plots.diagrams import arrow, box, canvas, label
 
-WIDTH, MARGIN = 9.6, 0.15  # inches
-ROW, BOX_HEIGHT = 1.12, 0.82
-QUEUE_COLUMNS = 5
+# All lengths are in inches.
+WIDTH = 9.3
+MARGIN = 0.15
+LEVEL_HEIGHT = 1.12
+BOX_HEIGHT = 0.82
+NARROWEST = 1.55  # a box that can still be read
+GAP = 0.08  # between two boxes
 LETTERS_PER_INCH = 14
+QUEUE_COLUMNS = 5
+QUEUE_WIDTH = WIDTH / QUEUE_COLUMNS
+QUEUE_HEIGHT = 0.4
 
-KEY = {
-    "accepted": GREEN,
-    "best, but not accepted": ORANGE,
-    "below the threshold": BLUE,
-    "ignored label": PINK,
-    "not reached": GREY,
+MEANINGS = {
+    GREEN: "accepted",
+    ORANGE: "best, but not accepted",
+    BLUE: "below the threshold",
+    PINK: "ignored label",
+    GREY: "not reached",
 }
 
-Span = tuple[int, int]
+
+@dataclass
+class _Node:
+    """A piece of the text, and where its box stands."""
+
+    start: int
+    end: int
+    parent: "_Node | None" = None
+    depth: int = 0
+    x: float = 0
+    width: float = 0
 
 
 def search_tree(result: Result) -> Figure:
     """Each visited piece under the piece it was cut from, numbered in the order of visits."""
-    visits = {(visit.start, visit.end): visit for visit in result.visits}
-    levels, parents = _levels(list(visits))
-    queue = [span for level in levels for span in level]
-    queue_rows = -(-len(queue) // QUEUE_COLUMNS)
-    tree_bottom = 0.85 + 0.4 * queue_rows
-    height = tree_bottom + ROW * len(levels) - 0.2
-    figure, ax = canvas(WIDTH, height, _finding(result))
-
-    centres: dict[Span, tuple[float, float]] = {}
-    for depth, level in enumerate(levels):
-        y = height - 0.05 - BOX_HEIGHT / 2 - ROW * depth
-        for span, (x, width) in zip(level, _place(level, len(result.words)), strict=True):
-            centres[span] = (x, y)
-            _node(ax, result, span, visits.get(span), queue.index(span) + 1, (x, y), width)
-            if span in parents:
-                above = centres[parents[span]]
-                arrow(ax, (above[0], above[1] - BOX_HEIGHT / 2), (x, y + BOX_HEIGHT / 2))
-
+    queue = _queue(result)
+    depths = queue[-1].depth + 1
+    for depth in range(depths):
+        _place([node for node in queue if node.depth == depth], queue[0].end)
+    # From the bottom up: the key, the queue, its heading, the tree.
+    queue_top = 0.25 + QUEUE_HEIGHT * math.ceil(len(queue) / QUEUE_COLUMNS)
+    height = queue_top + 0.4 + LEVEL_HEIGHT * depths
+    figure, ax = canvas(WIDTH + 2 * MARGIN, height, _finding(result))
     label(
-        ax, (MARGIN, tree_bottom - 0.25), "The queue, first in, first out", ha="left", weight="bold"
+        ax, (MARGIN, queue_top + 0.35), "The queue, first in, first out", ha="left", weight="bold"
     )
-    step = (WIDTH - 2 * MARGIN) / QUEUE_COLUMNS
-    for number, span in enumerate(queue):
-        row, column = divmod(number, QUEUE_COLUMNS)
-        at = (MARGIN + step * (column + 0.5), tree_bottom - 0.6 - 0.4 * row)
-        text = f"{number + 1}: {_shorten(result.words[slice(*span)], 23)}"
-        box(ax, at, text, _color(result, visits.get(span)), (step - 0.08, 0.3), fontsize=8)
-    used = {_color(result, visits.get(span)) for span in queue}
-    key = {meaning: color for meaning, color in KEY.items() if color in used}
-    for column, (meaning, color) in enumerate(key.items()):
-        box(ax, (MARGIN + 0.1 + step * column, 0.15), "", color, (0.16, 0.16))
-        label(ax, (MARGIN + 0.25 + step * column, 0.15), meaning, ha="left", size=8)
+
+    colors = set()
+    for position, node in enumerate(queue):
+        words = result.words[node.start : node.end]
+        letters = max(6, int(node.width * LETTERS_PER_INCH))
+        color, verdict = _verdict(result, position, letters)
+        colors.add(color)
+
+        y = height - 0.46 - LEVEL_HEIGHT * node.depth
+        box(ax, (node.x, y), "", color, (node.width, BOX_HEIGHT))
+        piece = _shorten(words, int(1.7 * letters) if letters > 16 else letters)  # two lines or one
+        label(ax, (node.x, y + 0.12), textwrap.fill(piece, letters), size=8.5, linespacing=1.1)
+        label(ax, (node.x, y - 0.27), f"{position + 1}: {verdict}", size=8, weight="bold")
+        if node.parent:
+            top = y + BOX_HEIGHT / 2
+            arrow(ax, (node.parent.x, top + LEVEL_HEIGHT - BOX_HEIGHT), (node.x, top))
+
+        row, column = divmod(position, QUEUE_COLUMNS)
+        at = (MARGIN + QUEUE_WIDTH * (column + 0.5), queue_top - QUEUE_HEIGHT * row)
+        text = f"{position + 1}: {_shorten(words, 23)}"
+        box(ax, at, text, color, (QUEUE_WIDTH - GAP, 0.3), fontsize=8)
+
+    for column, color in enumerate(one for one in MEANINGS if one in colors):
+        x = 0.25 + QUEUE_WIDTH * column
+        box(ax, (x, MARGIN), "", color, (0.16, 0.16))
+        label(ax, (x + 0.15, MARGIN), MEANINGS[color], ha="left", size=8)
     return figure
 
 
-def _levels(visited: list[Span]) -> tuple[list[list[Span]], dict[Span, Span]]:
-    """The pieces at each depth, and each one's parent. A last right half may be unvisited."""
-    parents = [span for span in visited if span[1] - span[0] > 1]
-    levels, depth, parent_of = [[visited[0]]], {visited[0]: 0}, {}
+def _queue(result: Result) -> list[_Node]:
+    """The pieces in the order of their visits. A last right half may be unvisited."""
+    queue = [_Node(0, result.visits[0].end)]
     # Breadth first, the n-th pair of halves comes from the n-th piece that has a gap.
-    for parent, left in zip(parents, visited[1::2], strict=False):
-        for half in left, (left[1], parent[1]):
-            depth[half], parent_of[half] = depth[parent] + 1, parent
-            if depth[half] == len(levels):
-                levels.append([])
-            levels[-1].append(half)
-    return levels, parent_of
+    parents = (node for node in queue if node.end - node.start > 1)
+    for left, parent in zip(result.visits[1::2], parents, strict=False):
+        for start, end in (parent.start, left.end), (left.end, parent.end):
+            queue.append(_Node(start, end, parent, parent.depth + 1))
+    return queue
 
 
-def _place(level: list[Span], words: int) -> list[tuple[float, float]]:
-    """Centre and width of each box: under its own words, but never too narrow to read."""
-    room = WIDTH - 2 * MARGIN
-    least = min(1.55, room / len(level))
-    extra = [max(0.0, room * (end - start) / words - least) for start, end in level]
-    shrink = min(1.0, (room - least * len(level)) / (sum(extra) or 1))
-    widths = [least + shrink * more for more in extra]
-    placed, edge = [], 0.0
-    for n, ((start, end), width) in enumerate(zip(level, widths, strict=True)):
-        wanted = room * (start + end) / 2 / words - width / 2
-        edge = min(max(edge, wanted), room - sum(widths[n:]))
-        placed.append((MARGIN + edge + width / 2, width - 0.08))
+def _place(level: list[_Node], words: int) -> None:
+    """Put each box of one level under its own words, but never too narrow to read."""
+    word = WIDTH / words
+    least = min(NARROWEST, WIDTH / len(level))
+    extra = np.array([word * (node.end - node.start) - least for node in level]).clip(min=0)
+    spare = WIDTH - least * len(level)
+    widths = least + extra * min(1, spare / (extra.sum() or 1))
+    edge = 0.0
+    for number, node in enumerate(level):
+        width = widths[number]
+        wanted = (word * (node.start + node.end) - width) / 2
+        # Right of the box before it, and with room for those that follow.
+        edge = np.clip(wanted, edge, WIDTH - widths[number:].sum())
+        node.x = MARGIN + edge + width / 2
+        node.width = width - GAP
         edge += width
-    return placed
 
 
-def _node(
-    ax: Axes,
-    result: Result,
-    span: Span,
-    visit: Visit | None,
-    number: int,
-    at: tuple[float, float],
-    width: float,
-) -> None:
-    letters = max(6, int(width * LETTERS_PER_INCH))
-    piece = _shorten(result.words[slice(*span)], int(1.7 * letters) if letters > 16 else letters)
-    verdict = f"{number}: not reached"
-    if visit:
-        name = _shorten([visit.label], max(1, letters - 9))
-        verdict = f"{number}: {name} {visit.probability:.2f}"
-    box(ax, at, "", _color(result, visit), (width, BOX_HEIGHT))
-    label(ax, (at[0], at[1] + 0.12), textwrap.fill(piece, letters), size=8.5, linespacing=1.1)
-    label(ax, (at[0], at[1] - 0.27), verdict, size=8, weight="bold")
+def _verdict(result: Result, position: int, letters: int) -> tuple[str, str]:
+    """The colour of a piece of the queue, and what the classifier said about it."""
+    if position == len(result.visits):
+        return GREY, MEANINGS[GREY]
+    visit = result.visits[position]
+    name = _shorten([visit.label], max(1, letters - 9))  # the two numbers take nine letters
+    verdict = f"{name} {visit.probability:.2f}"
+    if visit == result.answer:
+        return GREEN if result.accepted else ORANGE, verdict
+    return PINK if visit.label in result.ignore else BLUE, verdict
 
 
 def _shorten(words: Sequence[str], letters: int) -> str:
@@ -120,14 +135,6 @@ def _shorten(words: Sequence[str], letters: int) -> str:
         if len(text) > letters:
             text = " ".join([*words[: (kept + 1) // 2], "…", *words[-(kept // 2) :]])
     return text if len(text) <= letters else text[: letters - 1] + "…"
-
-
-def _color(result: Result, visit: Visit | None) -> str:
-    if visit is None:
-        return GREY
-    if visit == result.answer:
-        return GREEN if result.accepted else ORANGE
-    return PINK if visit.label in result.ignore else BLUE
 
 
 def _finding(result: Result) -> str:
