@@ -51,7 +51,7 @@ def test_the_classifier_gives_scikit_learns_probabilities(model, classes):
     from sklearn.linear_model import LogisticRegression
 
     rows, embed = SHOP[: 80 * classes : 8], model.classifier.embed
-    ours = EmbeddingClassifier(embed).fit(rows["text"], rows["label"], freedom=5)
+    ours = EmbeddingClassifier(embed).fit(rows["text"], rows["label"], C=5)
     theirs = LogisticRegression(C=5, tol=1e-5).fit(embed(rows["text"]), rows["label"])
     assert ours.labels == list(theirs.classes_) and len(ours.labels) == classes
     np.testing.assert_allclose(
@@ -166,6 +166,33 @@ def test_another_encoder_is_noticed(saved, tiny_bert):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"encoder": tiny_bert}))
     with pytest.raises(ValueError, match="no longer gives the vectors"):
         load_model(saved)
+
+
+@pytest.mark.parametrize(
+    "pooling",
+    [
+        {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False},
+        {"pooling_mode_max_tokens": True, "pooling_mode_mean_tokens": True},
+        {"pooling_mode": "cls"},
+    ],
+)
+def test_an_encoder_that_does_not_pool_by_the_mean_is_refused(pooling, tiny_bert, tmp_path):
+    encoder = shutil.copytree(tiny_bert, tmp_path / "encoder")
+    (encoder / "1_Pooling").mkdir()
+    (encoder / "1_Pooling/config.json").write_text(json.dumps(pooling))
+    with pytest.raises(ValueError, match="does not use mean pooling"):
+        train_model(["a", "b"], ["x", "y"], encoder=str(encoder))
+    for mean in (
+        {"pooling_mode": "mean"},
+        dict.fromkeys(pooling) | {"pooling_mode_mean_tokens": True},
+    ):
+        (encoder / "1_Pooling/config.json").write_text(json.dumps(mean | {"include_prompt": True}))
+        SentenceVectors(str(encoder)).check_pooling()
+
+
+def test_rows_with_no_word_in_them_give_a_model_that_opens(tmp_path):
+    train_model(["?", "??", "!", "!!"], ["ask", "ask", "shout", "shout"]).save(tmp_path / "model")
+    assert load_model(tmp_path / "model").classify(["???"])[0].label == "ask"
 
 
 def test_held_out_rows_share_no_text_with_training_and_leave_every_class_a_row():

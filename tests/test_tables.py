@@ -5,12 +5,14 @@ import re
 import unicodedata
 
 import openpyxl
+import pandas as pd
 import pytest
+from datasets import ClassLabel, Dataset, DatasetDict
 from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import read_examples
-from helpers.messages import tables
+from helpers.messages import cells as file_cells
 from helpers.messages.summaries import file_report
 
 ROWS = [
@@ -55,6 +57,7 @@ def pairs(examples):
 
 
 JSON_LINES = "".join(json.dumps({" Label": b, "TEXT": a}) + "\r\n\r\n" for a, b in ROWS)
+RECORDS = [{"text": text, "label": label} for text, label in ROWS]
 SAME_ROWS = {
     "clean.csv": delimited(),
     "semicolons.csv": delimited(delimiter=";"),
@@ -84,6 +87,10 @@ SAME_ROWS = {
     "lines.jsonl": JSON_LINES,
     "array.json": json.dumps([{"text": a, "label": b} for a, b in ROWS], indent=1),
     "wrapped.json": json.dumps({"data": [{"text": a, "label": b} for a, b in ROWS]}),
+    "named.json": json.dumps({"name": "shop", "tags": ["x"], "rows": RECORDS}),
+    "nested.json": json.dumps({"nlu": {"examples": RECORDS, "synonyms": [{"value": "x"}]}}),
+    "spaces.csv": "text, label, n\n" + delimited(header=()).replace("\n", ", 1\n")[4:],
+    "rows.parquet": pd.DataFrame(RECORDS).astype({"label": "category"}).to_parquet(),
     "columns.json": json.dumps({"text": [a for a, _ in ROWS], "label": [b for _, b in ROWS]}),
     "mixed keys.jsonl": JSON_LINES.replace("TEXT", "message", 2),
     "query.csv": delimited(header=("Query", "Class")),
@@ -138,10 +145,11 @@ def test_a_sheets_errors_are_skipped_and_counted_in_any_kind_of_file(read):
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
-        ("text;label\nKje je moj račun;Račun\n".encode("cp1250"), "Raèun.*--encoding"),
+        ("text;label\nKje je moj račun;Račun\n".encode("cp1250"), "cp1250: račun.*--encoding"),
         ("text,label\na,1\nb,1.0\nc,2\n", "separate classes: '1' and '1.0'.$"),
         ("text,label\na,top up\nb,Top_up\nc,-1\nd,1\n", "classes: 'Top_up' and 'top up'.$"),
         ('text,label\n"any sale,b\na frame 5",c\n', "Row 2 has two lines"),
+        ("label,text,note\na,fine,\nb,hello, any sale\n", "text in row 3 may be cut short"),
     ],
 )
 def test_the_report_points_out_what_may_be_misread(content, warning, read):
@@ -208,6 +216,15 @@ def test_options_settle_what_is_ambiguous(read):
         ("a.csv", 'text,label\n"any sale,b\na frame 5" wide,c\nfine,a\n', {}, "quote in row 2"),
         ("a.tsv", 'text\tlabel\tn\na\tb\t"see\nc\td\t\ne\tf\t36"\n', {}, "quote in row 2"),
         ("a.csv", 'text,label,n\na,b,"see\nc,d,\ne,f,36"\n', {}, "quote in row 2"),
+        ("a.csv", 'text, label\n"any sale, a\ncoupon, b\n24", c\n', {}, "quote in row 2"),
+        ("a.csv", 'text,label\n"any sale, a\ncoupon, b\n24", a\n', {}, "quote in row 2"),
+        ("a.csv", "text,label,note\nsale,a,\nhi, how much,b\n", {}, "row 3 gets the label 'how"),
+        ("a.csv", "id;text;label;note\n1;hi; how much;b\n", {}, "row 2 gets the label 'how"),
+        ("a.csv", "text,label\na,b\nlabel,text\nb,c\n", {}, "row 3 is another header"),
+        ("a.csv", "text,label,id\na,b,1\nid,Message,Intent\n", {}, "row 3 is another header"),
+        ("a.txt", "hi\nbye\n", {"header_row": 0}, "no row names .* a label column"),
+        ("a.json", json.dumps({"train": RECORDS, "test": RECORDS}), {}, "'test'.*--sheet"),
+        ("a.parquet", "text,label\n", {}, "not a parquet file"),
         ("a.json", '[{"text":"a","label":"b"}, 3]', {}, "item 2 is not one JSON object"),
         ("a.xlsx", "text,label\n", {}, "not an xlsx workbook"),
         ("a.xls", "anything", {}, "save it as CSV"),
@@ -221,8 +238,82 @@ def test_a_bad_file_gets_a_message_that_names_it_and_the_cause(
         read(content, name, **options)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "rows"),
+    [
+        ("cp1250", [("Kje je moj račun", "Račun"), ("Želim vrniti čašo", "Vračilo")]),
+        ("cp1250", [("Gdzie jest moja przesyłka", "Dostawa"), ("Proszę o fakturę", "Płatność")]),
+        ("cp1251", [("Где моя посылка", "Доставка"), ("Хочу вернуть товар", "Возврат")]),
+        ("cp1252", [("La fenêtre est très chère", "Prix"), ("Où est mon colis", "Colis")]),
+        ("cp1252", [("it is £20 a pane", "Price"), ("any sale", "Sale")]),
+        ("cp1252", [("any sale on", "Sale")] * 30_000 + [("one crème brûlée", "Food")]),
+        ("utf-8", [("any sale on", "Sale")] * 30_000 + [("one crème brûlée", "Food")]),
+        (
+            "gb18030",
+            [("我的包裹什么时候到", "物流"), ("可以开发票吗", "发票"), ("我要退款", "退款")],
+        ),
+    ],
+)
+def test_the_encoding_is_found(encoding, rows, read):
+    assert pairs(read(delimited(rows, delimiter=";").encode(encoding))) == rows
+
+
+def test_in_a_tsv_without_quoting_a_quote_is_a_character(read):
+    rows = [('"Back by six', "ham"), ("see you", "ham"), ('"WIN" a phone, now', "spam")]
+    content = "".join(f"{label}\t{text}\n" for text, label in rows)
+    assert pairs(read(content, "sms.tsv", header_row=0, text_column="2")) == rows
+
+
+def test_a_stray_space_before_a_known_label_is_no_stray_comma(read):
+    examples = read("text,label,note\nsale, a,x\ncoupon,a,y\nbye, b,\n")
+    assert (examples.labels, examples.warnings) == (["a", "a", "b"], [])
+
+
+def test_one_object_is_one_row_whatever_lists_it_holds(read):
+    record = {"text": "to Bled", "intent": "go", "entities": [{"text": "Bled", "label": "place"}]}
+    assert pairs(read(json.dumps(record), "one.jsonl")) == [("to Bled", "go")]
+
+
+def test_a_dataset_and_its_parquet_file_give_the_names_of_their_classes(tmp_path):
+    rows = Dataset.from_dict({"text": ["left out", "a", "b", "c"], "label": [0, 1, -1, 0]})
+    rows = rows.cast_column("label", ClassLabel(names=["no", "yes"])).select([1, 2, 3])
+    rows.to_parquet(tmp_path / "rows.parquet")
+    for source in rows, rows.with_format("numpy"), tmp_path / "rows.parquet":
+        examples = read_examples(source)
+        assert (pairs(examples), examples.without_label) == ([("a", "yes"), ("c", "no")], [2])
+    with pytest.raises(TypeError, match="one Dataset, not DatasetDict"):
+        read_examples(DatasetDict(train=rows))
+
+
+def test_a_data_frame_is_read_by_position_and_left_as_it_was():
+    frame = pd.DataFrame({"Body": ["a", None, "c"], "label": [7, 8, None]}, index=[5, 5, "x"])
+    before = frame.copy()
+    examples = read_examples(frame, text_column="body")
+    assert pairs(examples) == [("a", "7")] and frame.equals(before)
+    assert (examples.without_text, examples.without_label) == ([2], [3])
+
+
+def test_a_far_cell_in_a_workbook_is_refused_and_a_far_style_is_not(tmp_path):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(Rows=[("text", "label"), *ROWS])))
+    book.active["XFD5000"].number_format = "0.0"
+    book.active["F3"] = "a note beside the table"
+    book.save(tmp_path / "far.xlsx")
+    assert pairs(read_examples(tmp_path / "far.xlsx")) == ROWS
+    book.active["XFD5000"] = "oops"
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(ValueError, match="5,000 rows and 16,384 columns"):
+        read_examples(tmp_path / "far.xlsx")
+
+
+def test_the_limit_holds_for_a_workbook_once_it_is_unpacked(read, monkeypatch):
+    content = workbook(Rows=[("text", "label"), *ROWS * 500])
+    monkeypatch.setattr(file_cells, "MAX_BYTES", 2 * len(content))
+    with pytest.raises(ValueError, match="unpacked, it is larger"):
+        read(content, "long.xlsx")
+
+
 def test_a_file_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 14)
+    monkeypatch.setattr(file_cells, "MAX_BYTES", 14)
     assert read("text,label\na,b").texts == ["a"]
     with pytest.raises(ValueError, match="larger than the limit"):
         read("text,label\na,bc")

@@ -1,44 +1,66 @@
-"""The cells of a CSV, TSV, JSON or xlsx file, as people save them. Rows count from 1."""
+"""The cells of a file or a table, as people save them. Rows count from 1."""
 
 import csv
 import io
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
-import charset_normalizer
+import chardet
+import openpyxl
 import pandas as pd
+import pyarrow.parquet
 
+MAX_BYTES, MAX_CELLS = 100_000_000, 30_000_000
 SEPARATORS = "\t;|,"
 NO_SEPARATOR = "\x1f"  # in a file of one column, a comma is part of the text
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 HEAD = 100_000  # the characters of a file in which the header is looked for
+ENCODINGS = (
+    "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 "
+    "cp1250 cp1251 cp1252 cp1253 cp1254 cp932 gb18030"
+).split()
+# The commonest of the old encodings wins a close call. Else "£20" in a short file can be "Ł20".
+FAVOUR = {"cp1252": 1.5}
 
-Rows = list[list[Any]]
+Sheet = dict[int, list[Any]]  # rows by number. Row 0 is a header that is not a row of the file.
+IsHeader = Callable[[Iterable[Any]], object]
+
+
+def check_size(height: int, width: int) -> None:
+    if height * width > MAX_CELLS:
+        raise ValueError(
+            f"it spans {height:,} rows and {width:,} columns, and the limit is {MAX_CELLS:,} "
+            "cells. Is there a stray cell far from the others?"
+        )
 
 
 def decoded(content: bytes, encoding: str | None) -> tuple[str, str]:
     """The text, with every line end as a line feed, and its encoding."""
     if not encoding:
-        # Not preemptive: a message that mentions "charset=..." says nothing about its file.
-        fits = charset_normalizer.from_bytes(
-            content, threshold=0.5, cp_isolation=ENCODINGS, preemptive_behaviour=False
+        guesses = chardet.detect_all(
+            content, True, max_bytes=MAX_BYTES, include_encodings=ENCODINGS, compat_names=False
         )
-        if not fits:
-            raise ValueError("it is not UTF-8, UTF-16 or Windows-1252 text. Name its --encoding.")
-        # In a short file, the library's first choice can be "20â‚¬" for "20€".
-        encoding = max(fits, key=lambda fit: fit.encoding == "utf_8").encoding
+        best = max(guesses, key=lambda one: one["confidence"] * FAVOUR.get(str(one["encoding"]), 1))
+        encoding = best["encoding"] or "utf-8"
     try:
-        text = content.decode(encoding)
+        text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
     except (LookupError, UnicodeError) as error:
         raise ValueError(f"cannot read it with --encoding {encoding}: {error}") from error
-    return io.StringIO(text.removeprefix("\ufeff"), newline=None).read(), encoding
+    return text.removeprefix("\ufeff"), encoding
 
 
-def separator_of(text: str, is_header: Callable[[list[str]], bool] | None) -> str:
+def is_list(text: str, kind: str) -> bool:
+    """Whether a file with no header is not a table, but one message a line, commas and all."""
+    widths = set(map(len, Delimited(text, None).sheet.values())) - {0}
+    return len(widths) > 1 or (kind != ".csv" and "\t" not in text)
+
+
+def separator_of(text: str, is_header: IsHeader | None) -> str:
     """The header's separator. With no header, the one that the most lines hold."""
     lines = text[:HEAD].split("\n")
     if is_header is None:
@@ -50,67 +72,163 @@ def separator_of(text: str, is_header: Callable[[list[str]], bool] | None) -> st
     return ","
 
 
-def delimited(text: str, separator: str) -> Iterator[tuple[list[str], list[str]]]:
-    """Each row's cells, and its lines as they stand in the file."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(text) + 1))
-    lines, done = io.StringIO(f"{text}\n").readlines(), 0
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        yield cells, lines[done : reader.line_num]
-        done = reader.line_num
+class Delimited:
+    """CSV or TSV. It keeps the lines of each row, to find a stray quote or comma in them."""
+
+    def __init__(self, text: str, is_header: IsHeader | None) -> None:
+        self.sign = sign = separator_of(text, is_header)
+        csv.field_size_limit(MAX_BYTES)
+        lines = io.StringIO(f"{text}\n").readlines()
+        # Many TSV files have no quoting: each line is a row, and a quote is only a character.
+        tabs = {line.count("\t") for line in lines if line.strip()}
+        plain = sign == "\t" and len(tabs) == 1 and not self._quotes_close(lines)
+        quote = None if plain else '"'
+        reader = csv.reader(lines, delimiter=sign, quotechar=quote, skipinitialspace=True)
+        rows, done = [], 0
+        self.lines: list[list[str]] = [[]]
+        for row in reader:
+            rows.append(row)
+            self.lines.append(lines[done : reader.line_num])
+            done = reader.line_num
+        self.sheet = numbered(rows)
+
+    def check(self, top: int, rows: Sheet, columns: list[int]) -> Iterator[str]:
+        """Refuse a broken row, and warn of a doubtful one. `columns`: the text's, the label's."""
+        header, text, label = self.sheet[top], columns[0], columns[-1]
+        named = max(n + 1 for n, name in enumerate(header) if name.strip())
+        labels = Counter(row[label].strip() for row in rows.values() if row[label:])
+        # In prose a space follows a comma. That is a clue, unless the header has such spaces too.
+        spaced = f"{self.sign} " in "".join(self.lines[top])
+        advice = f"A text that holds {self.sign!r} needs double quotes around it."
+
+        def look_like_rows(lines: list[str]) -> bool:
+            width = max(columns) + 1 if columns[1:] else max(len(header), 2)
+            parts = [line.split(self.sign) for line in lines if line.strip()]
+            if len(parts) < 2 or min(map(len, parts)) < width:
+                return False
+            cells = [part[n] for part in parts for n in columns]
+            prose = not spaced and any(cell.startswith(" ") for cell in cells)
+            labelled = sum(part[label].strip() in labels for part in parts)
+            return all(map(str.strip, cells)) and (labelled > 1 or not prose)
+
+        for number, row in rows.items():
+            lines = self.lines[number]
+            if lines[1:] and not self._quotes_close(lines):
+                raise ValueError(f"a quote in row {number} is left open, or is not doubled.")
+            if lines[1:] and look_like_rows(lines):
+                # Two stray quotes make a valid cell. Two lines with a comma may well be one text.
+                if lines[2:] or self.sign == "\t":
+                    raise ValueError(f"a quote in row {number} is left open, and swallows rows.")
+                yield f"Row {number} has two lines. Is a quote left open there?"
+            if len(row) > len(header) and "".join(row[named:]).strip():
+                raise ValueError(f"row {number} has more cells than the header has names. {advice}")
+            del row[len(header) :]
+            if not spaced and any(row[text + 1 :]) and f"{row[text]}{self.sign} " in lines[0]:
+                if label != text + 1:
+                    yield f"The text in row {number} may be cut short. {advice}"
+                elif labels[row[label].strip()] == 1 and any(row[label + 1 :]):
+                    raise ValueError(f"row {number} gets the label {row[label]!r}. {advice}")
+
+    def _quotes_close(self, lines: list[str]) -> bool:
+        """Whether each quoted cell ends with a quote. A swallowed 5" ends one in mid-text."""
+        trimmed = (re.sub(f'" +(?=[{self.sign}\n])', '"', line) for line in lines)
+        try:
+            list(csv.reader(trimmed, delimiter=self.sign, skipinitialspace=True, strict=True))
+        except csv.Error:
+            return False
+        return True
 
 
-def quotes_close(lines: list[str], separator: str) -> bool:
-    """Whether each quoted cell ends with a quote. A swallowed 5" ends one in mid-text."""
-    trimmed = [re.sub(f'" +(?=[{separator}\n])', '"', line) for line in lines]
+def numbered(rows: list[list[Any]]) -> Sheet:
+    """The rows by their number, without the empty ones at the end."""
+    while rows and not "".join(map(str, rows[-1])).strip():
+        rows.pop()
+    return dict(enumerate(rows, 1))
+
+
+def workbook(content: bytes) -> dict[str, Sheet]:
+    """The sheets of an xlsx file. It is read row by row, since a tiny file can span billions."""
+    file = io.BytesIO(content)
     try:
-        return any(csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:
-        return False
-
-
-def look_like_rows(lines: list[str], separator: str, columns: Sequence[int], width: int) -> bool:
-    """Whether each line fills `columns` by itself. In prose, a space follows the separator."""
-    rows = [line.split(separator) for line in lines if line.strip()]
-    return len(rows) > 1 and all(
-        len(cells) >= width and all(cells[n][:1].strip() for n in columns) for cells in rows
-    )
-
-
-def workbook(content: bytes) -> dict[str, Rows]:
-    """The rows of each sheet. An error such as #N/A is an empty cell."""
-    try:
+        if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
+            raise ValueError(f"unpacked, it is larger than the limit of {MAX_BYTES // 10**6} MB.")
         with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read
-            options = {"header": None, "dtype": object, "na_filter": False, "engine": "openpyxl"}
-            sheets = pd.read_excel(io.BytesIO(content), None, **options)
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            return {sheet.title: _worksheet(sheet) for sheet in book.worksheets}
+    except ValueError:
+        raise
     except Exception as error:  # openpyxl has no one class for a damaged file
         raise ValueError(f"it is not an xlsx workbook, or is damaged ({error}).") from error
-    return {name: table.where(table.notna(), "").values.tolist() for name, table in sheets.items()}
 
 
-def json_records(text: str) -> dict[int, dict[str, Any]]:
-    """The objects of a JSON array or of JSON Lines, by their number or their line."""
+def _worksheet(sheet: Any) -> Sheet:
+    sheet.reset_dimensions()  # some programs state a wrong size
+    rows, width = [], 0
+    for values in sheet.values:
+        row = ["" if value is None else value for value in values]
+        while row[-1:] == [""]:  # cells that have only a style
+            row.pop()
+        rows.append(row)
+        width = max(width, len(row))
+        check_size(len(rows), width if row else 0)
+    return numbered(rows)
+
+
+def parquet(content: bytes) -> Sheet:
+    from datasets import Dataset  # a slow import
+
+    file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
+    check_size(file.metadata.num_rows, file.metadata.num_columns)
+    return in_memory(Dataset(file.read()))
+
+
+def in_memory(table: Any, numbers: Iterable[int] = range(1, MAX_CELLS)) -> Sheet:
+    """A DataFrame, or a `datasets.Dataset`. A ClassLabel's numbers become its names."""
+    if hasattr(table, "features") and not isinstance(table, pd.DataFrame):
+        features, table = table.features, pd.DataFrame(table.to_dict(), dtype=object)
+        for column, feature in features.items():
+            if hasattr(feature, "names"):  # -1, which means "no label", becomes an empty cell
+                table[column] = table[column].map(dict(enumerate(feature.names)))
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"Expected a path, a DataFrame or one Dataset, not {type(table).__name__}.")
+    rows = table.astype(object).where(table.notna(), None).values.tolist()
+    return {0: list(table.columns), **dict(zip(numbers, rows, strict=False))}
+
+
+def json_sheets(text: str, is_header: IsHeader) -> dict[str, Sheet]:
+    """An array of objects, the arrays inside an object, an entry a column, or JSON Lines."""
     whole = _json(text)
     if whole is None and text.lstrip().startswith("["):
         json.loads(text)  # its error names the line of the damage
-    if isinstance(whole, dict) and all(isinstance(part, list | dict) for part in whole.values()):
-        # Either {"data": [...]}, or one entry a column, as pandas writes it.
-        first, *others = whole.values() or [[]]
-        whole = pd.DataFrame(whole, dtype=object).to_dict("records") if others else first
-    if isinstance(whole, list):
-        unit, records = "item", dict(enumerate(whole, 1))
-    else:
-        lines = enumerate(text.split("\n"), 1)
-        unit, records = "line", {number: _json(line) for number, line in lines if line.strip()}
+    if isinstance(whole, dict) and is_header(whole):
+        if all(isinstance(part, list | dict) for part in whole.values()):  # as pandas writes it
+            return {"": in_memory(pd.DataFrame(whole, dtype=object))}
+        whole = [whole]
+    arrays = {name: _objects("item", enumerate(items, 1)) for name, items in _arrays(whole, "")}
+    lines = ((n, _json(line)) for n, line in enumerate(text.split("\n"), 1) if line.strip())
+    return arrays or {"": _objects("line", lines)}
+
+
+def _arrays(value: Any, name: str) -> Iterator[tuple[str, list[Any]]]:
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from _arrays(part, f"{name}.{key}" if name else key)
+    elif isinstance(value, list) and dict in map(type, value):
+        yield name, value
+
+
+def _objects(unit: str, items: Iterable[tuple[int, Any]]) -> Sheet:
+    records = dict(items)
     for number, record in records.items():
         if not isinstance(record, dict):
             raise ValueError(f"{unit} {number} is not one JSON object, with a text in it.")
-    return records
+    check_size(len(records), len(set().union(*records.values())))
+    return in_memory(pd.DataFrame(records.values(), dtype=object), records)
 
 
 def _json(text: str) -> Any:
     try:
         # As a float, the label 1.50 would become 1.5.
-        return json.loads(text, parse_float=Decimal, parse_constant=lambda _: None)
+        return json.loads(text, parse_float=Decimal)
     except ValueError:
         return None

@@ -1,11 +1,15 @@
 """A classifier that trains in seconds: one vector a text, then a linear layer (notebook 12)."""
 
+import json
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
 
+from helpers.hub import POOLING
 from helpers.messages.encoder import Encoder
 from helpers.progress import progress
 from helpers.settings import MINILM
@@ -14,8 +18,11 @@ from helpers.words import labelled, words_of
 MAX_TOKENS = 256  # of one text; MiniLM was trained on no more
 MAX_CHARACTERS = 50_000  # of one text: far more than those tokens can hold
 TEXTS_AT_ONCE = 4096  # bounds the tokens held in memory
+# sentence-transformers has written it in two ways.
+MEAN_POOLING = {"pooling_mode_mean_tokens": True}, {"pooling_mode": "mean"}
 
 Vectors = NDArray[np.float32]
+Embed = Callable[[list[str]], Vectors]
 
 
 class SentenceVectors:
@@ -28,6 +35,18 @@ class SentenceVectors:
         revision: str | None = None,
     ) -> None:
         self.encoder = Encoder(encoder, device, revision)
+
+    def check_pooling(self) -> None:
+        """Refuse an encoder that was trained to give its vector in another way, as by [CLS]."""
+        path = Path(self.encoder.folder, POOLING)
+        if path.exists():
+            config = json.loads(path.read_bytes())
+            modes = {key: on for key, on in config.items() if on and key.startswith("pooling_mode")}
+            if modes not in MEAN_POOLING:
+                raise ValueError(
+                    f"{self.encoder.name} does not use mean pooling (see its {POOLING}), and "
+                    "we take the mean of the token vectors. Choose another encoder."
+                )
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> Vectors:
@@ -49,7 +68,7 @@ class SentenceVectors:
         return vectors
 
 
-def remembering(embed: Callable[[list[str]], Vectors]) -> Callable[[list[str]], Vectors]:
+def remembering(embed: Embed) -> Embed:
     """The same vectors, with each text embedded only once. Memory grows with the texts seen."""
     known: dict[str, Vectors] = {}
 
@@ -65,7 +84,7 @@ def remembering(embed: Callable[[list[str]], Vectors]) -> Callable[[list[str]], 
 class EmbeddingClassifier:
     """Logistic regression on frozen sentence vectors. Several classifiers can share `embed`."""
 
-    def __init__(self, embed: Callable[[list[str]], Vectors] | None = None) -> None:
+    def __init__(self, embed: Embed | None = None) -> None:
         self.embed = embed or SentenceVectors()
         self.labels: list[str] = []
         self.weight: Vectors = np.empty((0, 0), dtype=np.float32)  # (labels, width)
@@ -75,24 +94,20 @@ class EmbeddingClassifier:
         self,
         texts: Sequence[str],
         labels: Sequence[str],
-        freedom: float = 100.0,
+        C: float = 100.0,
         weights: Sequence[float] | None = None,
     ) -> "EmbeddingClassifier":
-        """Train. `freedom` is scikit-learn's C: the larger, the surer the answers.
+        """Train. `C` is scikit-learn's: the larger, the surer the answers.
 
         `weights` says how much each text counts.
         """
-        from sklearn.linear_model import LogisticRegression  # a slow import
-
         texts, labels = labelled(texts, labels)
         names = sorted(set(labels))
         if len(names) < 2:
             raise ValueError(f"A classifier needs at least two classes, not {names}.")
-        numbers = {name: number for number, name in enumerate(names)}
         # The default tolerance stops long before the probabilities have settled.
-        fitted = LogisticRegression(C=freedom, tol=1e-5, max_iter=1000).fit(
-            self.embed(list(texts)), [numbers[label] for label in labels], weights
-        )
+        fitted = LogisticRegression(C=C, tol=1e-5, max_iter=1000)
+        fitted.fit(self.embed(texts), list(map(names.index, labels)), weights)
         weight, bias = fitted.coef_.astype(np.float32), fitted.intercept_.astype(np.float32)
         if len(names) == 2:  # scikit-learn then keeps one row, the difference of the two
             weight, bias = np.vstack([-weight, weight]) / 2, np.hstack([-bias, bias]) / 2

@@ -25,8 +25,9 @@ class Encoder:
         device: str | torch.device | None = None,
         revision: str | None = None,
     ) -> None:
-        folder = pretrained(name, revision)
-        if (kind := AutoConfig.from_pretrained(folder).model_type) != "bert":
+        self.folder = folder = pretrained(name, revision)
+        kind = AutoConfig.from_pretrained(folder).model_type
+        if kind != "bert":
             raise ValueError(f"{name} is a {kind} model. The encoder must be a BERT, as {MINILM}.")
         self.name, self.device = name, pick_device(device)
         self.revision = revision_of(name, revision)

@@ -5,13 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import count
 
-import numpy as np
-from numpy.typing import NDArray
-
-from helpers.messages.limits import check_texts
+from helpers.messages.units import check_texts
 from helpers.words import labelled
 
 MAX_HELD_OUT = 2000  # enough to choose a threshold; the rest is better spent on training
+FOREIGN = 0.45  # with a larger share of its letters in unknown words, a file is hardly English
+USES = ("training", "calibration")  # a model keeps the fingerprints of the rows of each
 
 Example = tuple[str, str]  # text, label
 
@@ -22,8 +21,8 @@ def labelled_texts(texts: Iterable[str], labels: Iterable[str]) -> tuple[list[st
     check_texts(texts)
     if not texts:
         raise ValueError("There are no rows, and so no class.")
-    if odd := [label for label in labels if not isinstance(label, str)]:
-        raise TypeError(f"Labels are strings, not {type(odd[0]).__name__}: use str(label).")
+    if not all(isinstance(label, str) for label in labels):
+        raise TypeError("Labels are strings: use str(label).")
     return texts, labels
 
 
@@ -38,24 +37,27 @@ def distinct_examples(
     """Each pair once, in an order that looks random and does not depend on the file's."""
     texts, labels = labelled_texts(texts, labels)
     pairs = {(" ".join(text.split()), label) for text, label in zip(texts, labels, strict=True)}
-    counts = Counter(label for _, label in pairs)
-    if len(counts) < 2:
-        raise ValueError(
-            f"The rows have only one class, {labels[0]!r}. A classifier needs at least two."
-        )
-    if unknown := sorted(set(filler) - set(counts)):
-        raise ValueError(f"The filler class {unknown[0]!r} is not among {sorted(counts)[:20]}.")
-    if set(counts) <= set(filler):
+    classes = set(labels)
+    if len(classes) < 2:
+        raise ValueError(f"The rows have only one class, {labels[0]!r}. A classifier needs two.")
+    _check_among(filler, classes, "filler")
+    if classes.issubset(label_list(filler)):
         raise ValueError("Every class is filler, so there would be no answer to give.")
     return sorted(pairs, key=lambda pair: (hashlib.sha256(pair[0].encode()).digest(), pair))
+
+
+def _check_among(wanted: Collection[str], labels: set[str], kind: str) -> None:
+    for label in label_list(wanted):
+        if label not in labels:
+            raise ValueError(f"No row has the {kind} label {label!r}, only {sorted(labels)[:20]}.")
 
 
 def hold_out(examples: list[Example]) -> tuple[list[Example], list[Example]]:
     """Rows to train on, and a quarter to measure on. Every class keeps a row to train on."""
     # The encoder is blind to case, so "Hi" in one part and "hi" in the other would be a leak.
-    copies: dict[str, list[Example]] = {}
-    for example in examples:
-        copies.setdefault(_plain(example[0]), []).append(example)
+    copies = defaultdict(list)
+    for text, label in examples:
+        copies[_plain(text)].append((text, label))
     left, wanted = Counter(label for _, label in examples), min(len(examples) // 4, MAX_HELD_OUT)
     train: list[Example] = []
     held: list[Example] = []
@@ -78,11 +80,7 @@ def real_traffic(
     if rows is not None and len(rows) != 2:
         raise TypeError("`calibrate` is a pair: (texts, labels).")
     pairs = list(zip(*labelled_texts(*rows), strict=True)) if rows is not None else []
-    labels = {label for _, label in examples + pairs}
-    if absent := sorted(set(label_list(out_of_scope)) - labels):
-        raise ValueError(
-            f"No row has the out-of-scope label {absent[0]!r}. There are: {sorted(labels)[:20]}."
-        )
+    _check_among(out_of_scope, {label for _, label in examples + pairs}, "out-of-scope")
     trained = {_plain(text) for text, _ in examples}
     fresh = [pair for pair in pairs if _plain(pair[0]) not in trained]
     if pairs and not fresh:
@@ -96,10 +94,10 @@ def by_turns(examples: Sequence[Example]) -> list[Example]:
     return sorted(examples, key=lambda example: next(turns[example[1]]))
 
 
-def fingerprints(texts: Iterable[str]) -> NDArray[np.int64]:
-    """A number for each text, by which a model knows it again without holding it."""
-    digests = (hashlib.sha256(_plain(text).encode()).digest()[:8] for text in texts)
-    return np.frombuffer(b"".join(digests), "<i8")
+def fingerprint(text: str) -> int:
+    """A number by which a model knows a text again without holding it."""
+    digest = hashlib.sha256(_plain(text).encode()).digest()
+    return int.from_bytes(digest[:8], "little", signed=True)
 
 
 def _plain(text: str) -> str:
@@ -108,7 +106,7 @@ def _plain(text: str) -> str:
 
 def conflicts(examples: list[Example]) -> dict[str, list[str]]:
     """The texts that occur under several labels, with those labels."""
-    labels: dict[str, list[str]] = {}
+    labels = defaultdict(list)
     for text, label in examples:
-        labels.setdefault(text, []).append(label)
+        labels[text].append(label)
     return {text: found for text, found in labels.items() if len(found) > 1}

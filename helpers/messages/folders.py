@@ -4,36 +4,48 @@ import json
 import shutil
 import tempfile
 from collections.abc import Callable
+from numbers import Real
 from pathlib import Path
 
+from helpers.contracts import check_threshold
 from helpers.files import Record, digest
 
 KIND, FORMAT = "bert-textsplitter model", 2
 DESCRIPTION = "model.json"
 CLASSIFIER, SPLITTER = "classifier.safetensors", "splitter.safetensors"
 FILES = {DESCRIPTION, CLASSIFIER, SPLITTER, "splitter.json"}
+FIELDS = {"labels": list, "threshold": Real, "splits": bool, "encoder": str, "record": dict}
+ROOM = 5_000_000  # bytes: about the size of a small model
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # left behind by file managers
 
 
+def check_room(path: Path, size: int = ROOM) -> None:
+    """Try to write beside `path`, so that a full disk or a locked folder shows before the work."""
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(bytes(size))
+    except OSError as error:
+        raise ValueError(
+            f"Cannot write {path}: {folder} is a file, is read-only or is full ({error.strerror})."
+        ) from error
+
+
 def check_destination(folder: Path) -> None:
-    """Refuse a place where saving would destroy anything but an earlier model."""
-    if not folder.exists():
-        parent = next(parent for parent in folder.resolve().parents if parent.exists())
-        if not parent.is_dir():
-            raise ValueError(f"Cannot make {folder}: {parent} is a file.")
-        return
-    if not folder.is_dir():
+    """Refuse a place where saving would fail, or would destroy anything but an earlier model."""
+    if folder.is_file():
         raise ValueError(f"{folder} is a file. Choose a new folder for the model.")
     if folder.resolve() == Path.cwd():
         raise ValueError("A model needs a folder of its own, not the current one.")
-    if not (names := {path.name for path in folder.iterdir()} - LITTER):
-        return
+    names = {path.name for path in folder.iterdir()} - LITTER if folder.exists() else set()
     try:
-        _description(folder)
+        if names - FILES:
+            raise ValueError(f"{min(names - FILES)} is not part of a model.")
+        if names:
+            _description(folder)
     except ValueError as error:
         raise ValueError(f"Will not overwrite {folder}: {error}") from error
-    if foreign := sorted(names - FILES):
-        raise ValueError(f"Will not overwrite {folder}: {foreign[0]} is not part of the model.")
+    check_room(folder)
 
 
 def write_folder(folder: Path, description: Record, write_weights: Callable[[Path], None]) -> None:
@@ -68,22 +80,18 @@ def read_folder(folder: Path) -> Record:
             if digest(folder / name) != description["sha256"][name]:
                 raise ValueError(f"{name} has changed since it was saved")
         splitter = json.loads((folder / "splitter.json").read_bytes())
-        labels, threshold = description["labels"], description["threshold"]
-        sound = {
-            "labels": isinstance(labels, list) and all(isinstance(x, str) for x in labels),
-            "ignore": set(description["ignore"]) < set(labels),
-            "threshold": isinstance(threshold, int | float) and 0 <= threshold <= 1,
-            "splits": isinstance(description["splits"], bool),
-            "encoder": isinstance(description["encoder"], str),
-            "record": isinstance(description["record"], dict),
-            "splitter": isinstance(splitter["encoder"], str) and splitter["format"] >= 1,
-        }
-        if wrong := [name for name, holds in sound.items() if not holds]:
-            raise ValueError(f"its {wrong[0]!r} is not valid")
+        for name, kind in FIELDS.items():
+            if not isinstance(description[name], kind):
+                raise ValueError(f"its {name!r} is not valid")
+        check_threshold(description["threshold"])
+        if not set(description["ignore"]) < set(filter(str.strip, description["labels"])):
+            raise ValueError("its 'ignore' is not valid")
+        if not {"format", "encoder"}.issubset(splitter):
+            raise ValueError("its splitter.json is not complete")
     except KeyError as error:
         raise ValueError(f"The model in {folder} is damaged: it lacks {error}.") from error
     except (OSError, ValueError, TypeError) as error:
-        raise ValueError(f"The model in {folder} is damaged: {error}.") from error
+        raise ValueError(f"The model in {folder} is damaged: {error}") from error
     return description
 
 
@@ -98,10 +106,7 @@ def _description(folder: Path) -> Record:
         raise ValueError(f"{folder} is not a model folder: its {DESCRIPTION} is another program's.")
     version = description.get("format")
     if isinstance(version, int) and version > FORMAT:
-        raise ValueError(
-            f"The model in {folder} has the newer format {version}, and this version reads "
-            f"up to {FORMAT}. Upgrade bert-textsplitter."
-        )
+        raise ValueError(f"{folder} has the newer format {version}. Upgrade bert-textsplitter.")
     if version not in range(1, FORMAT + 1):
         raise ValueError(f"{folder / DESCRIPTION} is damaged: its format is {version!r}.")
     return description

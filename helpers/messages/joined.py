@@ -80,7 +80,8 @@ def half_bare(texts: Iterable[str]) -> list[str]:
 
 def small_talk(turns: Rows) -> list[str]:
     """The turns that have 6 to 16 words once they are bare."""
-    return [text for turn in turns if 6 <= len((text := bare(turn["text"])).split()) <= 16]
+    texts = [bare(turn["text"]) for turn in turns]
+    return [text for text in texts if 6 <= len(text.split()) <= 16]
 
 
 def pairs(queries: Rows, count: int, seed: int = 0, *, same_label: bool = False) -> list[Joined]:

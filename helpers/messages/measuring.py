@@ -1,18 +1,48 @@
 """How a model does on labelled messages (notebook 13)."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from helpers.bfs import Result
 from helpers.files import Record
-from helpers.messages.examples import fingerprints, label_list, labelled_texts
-from helpers.messages.model import USES, Model
+from helpers.messages.examples import USES, fingerprint, label_list, labelled_texts
+from helpers.messages.model import Model
 from helpers.statistics import exact_interval, paired_interval
 
 CONFUSIONS, EXAMPLES = 10, 3
+
+
+class Trial:
+    """A model's answers beside the true labels. Each array has one value a row."""
+
+    def __init__(self, model: Model, texts: list[str], truth: list[str | None]) -> None:
+        """A truth of None marks a row that fits no class."""
+        self.results = model.classify(texts)
+        self.truth = np.array(truth, dtype=object)
+        self.answers = np.array([result.label for result in self.results], dtype=object)
+        self.accepted = np.array([result.accepted for result in self.results])
+        self.inside = self.truth.astype(bool)
+        self.right = self.answers == self.truth
+        self.hits = self.right[self.inside]  # only of the rows in scope
+
+    def shares(self) -> Record:
+        return _with_intervals(
+            accuracy=self.hits,
+            precision=self.right[self.accepted],
+            coverage=self.accepted,
+            in_scope_coverage=self.accepted[self.inside],
+            out_of_scope_accepted=self.accepted[~self.inside],
+        )
+
+    def shares_of(self, label: str) -> Record:
+        own = self.truth == label
+        precision = own[self.accepted & (self.answers == label)]
+        return _with_intervals(
+            accuracy=self.right[own], precision=precision, coverage=self.accepted[own]
+        )
 
 
 def evaluate_model(
@@ -25,78 +55,49 @@ def evaluate_model(
     texts, labels = labelled_texts(texts, labels)
     outside = model.ignore.union(label_list(out_of_scope))
     truth = [None if label in outside else label for label in labels]
-    results = model.classify(texts)
-    wholes = replace(model, splits=False).classify(texts) if model.splits else results
-    ours, whole = (
-        [r.label == label for r, label in zip(found, truth, strict=True) if label]
-        for found in (results, wholes)
-    )
-    overlap: Record = {}
-    for use in USES:
-        again = np.flatnonzero(np.isin(fingerprints(texts), list(model.known.get(use, ()))))
-        overlap[f"in_{use}"] = len(again) if model.known else None
-        overlap[f"{use}_examples"] = [texts[n] for n in again[:EXAMPLES]]
-    return {
+    trial = Trial(model, texts, truth)
+    whole = Trial(replace(model, splits=False), texts, truth) if model.splits else trial
+    classes = set(labels) - outside
+    found = {
         "rows": len(texts),
         "out_of_scope": truth.count(None),
         "threshold": model.threshold,
-        **_shares(results, truth),
-        "whole": _shares(wholes, truth),
-        "gain": float(np.mean(ours) - np.mean(whole)) if ours else None,
-        "gain_interval": paired_interval(ours, whole) if ours else None,
-        "classes": _classes(results, truth),
-        "confusions": _confusions(results, truth, texts, labels),
-        "unknown_labels": sorted(set(labels) - outside - set(model.classifier.labels)),
-        **overlap,
+        **trial.shares(),
+        "whole": whole.shares(),
+        "gain": float(trial.hits.mean() - whole.hits.mean()) if classes else None,
+        "gain_interval": paired_interval(trial.hits, whole.hits) if classes else None,
+        "classes": {
+            label: trial.shares_of(label)
+            for label in sorted(classes.union(trial.answers[trial.accepted]))
+        },
+        "confusions": _confusions(trial, texts, labels),
+        "unknown_labels": sorted(classes.difference(model.classifier.labels)),
     }
+    for use in USES:
+        again = [text for text in texts if fingerprint(text) in model.known.get(use, ())]
+        found[f"in_{use}"] = len(again) if model.known else None
+        found[f"{use}_examples"] = again[:EXAMPLES]
+    return found
 
 
-def _shares(results: Sequence[Result], truth: Sequence[str | None]) -> Record:
-    right = np.array([r.label == label for r, label in zip(results, truth, strict=True)])
-    accepted = np.array([result.accepted for result in results])
-    inside = np.array([label is not None for label in truth])
-    return _with_intervals(
-        accuracy=right[inside].tolist(),
-        precision=right[accepted].tolist(),
-        coverage=accepted.tolist(),
-        in_scope_coverage=accepted[inside].tolist(),
-        out_of_scope_accepted=accepted[~inside].tolist(),
-    )
+def _with_intervals(**trials: NDArray) -> Record:
+    found: Record = {"intervals": {}, "counts": {}}
+    for name, some in trials.items():
+        right, total = int(some.sum()), len(some)
+        found[name] = right / total if total else None
+        found["intervals"][name] = exact_interval(right, total) if total else None
+        found["counts"][name] = [right, total]
+    return found
 
 
-def _with_intervals(**trials: list[bool]) -> Record:
-    return {name: sum(some) / len(some) if some else None for name, some in trials.items()} | {
-        "intervals": {n: exact_interval(sum(s), len(s)) if s else None for n, s in trials.items()},
-        "counts": {name: [sum(some), len(some)] for name, some in trials.items()},
-    }
-
-
-def _classes(results: Sequence[Result], truth: Sequence[str | None]) -> Record:
-    own: dict[str | None, list[Result]] = {}
-    answered: dict[str | None, list[bool]] = {}
-    for result, label in zip(results, truth, strict=True):
-        own.setdefault(label, []).append(result)
-        if result.accepted:
-            answered.setdefault(result.label, []).append(result.label == label)
-    return {
-        name: _with_intervals(
-            accuracy=[result.label == name for result in own.get(name, [])],
-            precision=answered.get(name, []),
-            coverage=[result.accepted for result in own.get(name, [])],
-        )
-        for name in sorted(filter(None, {*own, *answered}))
-    }
-
-
-def _confusions(
-    results: Sequence[Result], truth: Sequence[str | None], texts: list[str], labels: list[str]
-) -> list[Record]:
+def _confusions(trial: Trial, texts: list[str], labels: list[str]) -> list[Record]:
     """Wrong labels, and accepted out-of-scope rows; the most confident examples first."""
-    wrong = [n for n, r in enumerate(results) if r.label != truth[n] and (truth[n] or r.accepted)]
-    wrong.sort(key=lambda n: -results[n].probability)
-    pairs = {n: (labels[n], results[n].label) for n in wrong}
-    return [
-        {"label": pair[0], "answer": pair[1], "count": count}
-        | {"examples": [texts[n] for n in wrong if pairs[n] == pair][:EXAMPLES]}
-        for pair, count in Counter(pairs.values()).most_common(CONFUSIONS)
+    wrong = np.flatnonzero(~trial.right & (trial.inside | trial.accepted))
+    pairs = defaultdict(list)
+    for n in sorted(wrong, key=lambda n: -trial.results[n].probability):
+        pairs[labels[n], trial.answers[n]].append(texts[n])
+    found = [
+        {"label": label, "answer": answer, "count": len(some), "examples": some[:EXAMPLES]}
+        for (label, answer), some in pairs.items()
     ]
+    return sorted(found, key=lambda one: -one["count"])[:CONFUSIONS]

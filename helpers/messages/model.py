@@ -11,6 +11,7 @@ from scipy.special import softmax
 from helpers.contracts import ignored_labels
 from helpers.files import Record
 from helpers.messages.embedding import EmbeddingClassifier, SentenceVectors
+from helpers.messages.examples import USES
 from helpers.messages.folders import CLASSIFIER, FORMAT, SPLITTER, read_folder, write_folder
 from helpers.messages.one_pass import OnePassSplitter
 from helpers.messages.readings import Seen, judge
@@ -22,7 +23,7 @@ from helpers.splitters import GapSplitter
 
 # Its vector is saved, to notice an encoder that has changed behind the same name.
 PROBE = "Is this the encoder that the model was trained with?"
-USES = ("training", "calibration")  # a model keeps the fingerprints of the rows of each
+ROUNDING = 5e-3  # by which that vector may differ on another device
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Model:
             return weigh_spans(texts, self.classifier, self.splitter, self.threshold, self.ignore)
         labels, seams = self.classifier.labels, self.seams if self.splits else None
         ignore = ignored_labels(self.classifier, self.ignore)
-        return [*judge(texts, self.look, labels, seams, self.threshold, ignore)]
+        return list(judge(texts, self.look, labels, seams, self.threshold, ignore))
 
     def look(self, texts: list[str]) -> list[Seen]:
         """What the classifier, the wording and the scope say about each text, read whole."""
@@ -99,13 +100,14 @@ def load_model(folder: str | Path = DEFAULT_MODEL) -> Model:
     saved, tensors = read_folder(folder), load((folder / CLASSIFIER).read_bytes())
     if not len(set(saved["labels"])) == len(saved["labels"]) == len(tensors["bias"]):
         raise ValueError(f"The model in {folder} is damaged: its labels do not fit its weights.")
-    if (scoped := "vectors" in tensors) != (saved["format"] > 1):
+    scoped = saved["format"] > 1
+    if scoped != ("vectors" in tensors):
         raise ValueError(f"The model in {folder} is damaged: its format does not fit its weights.")
     classifier = EmbeddingClassifier(
         SentenceVectors(saved["encoder"], revision=saved["record"].get("revision"))
     )
     probe = classifier.embed([PROBE])
-    if probe.shape != tensors["probe"].shape or np.abs(probe - tensors["probe"]).max() > 5e-3:
+    if probe.shape != tensors["probe"].shape or np.abs(probe - tensors["probe"]).max() > ROUNDING:
         raise ValueError(
             f"{saved['encoder']} no longer gives the vectors that the model in {folder} was "
             "trained on. Train it again."
@@ -121,6 +123,6 @@ def load_model(folder: str | Path = DEFAULT_MODEL) -> Model:
         saved["encoder"],
         saved["record"],
         Scope.of(tensors) if scoped else None,
-        Wording.of(tensors) if scoped else None,
+        Wording(tensors["terms"], tensors["rarity"], tensors["votes"]) if scoped else None,
         {use: frozenset(tensors[use].tolist()) for use in USES if scoped},
     )

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from helpers.files import Record, read_description, save_weights
 from helpers.messages.encoder import Encoder
-from helpers.messages.limits import check_texts
+from helpers.messages.units import check_texts
 from helpers.progress import progress
 from helpers.settings import DATA
 from helpers.splitters import GapSplitter
@@ -92,7 +92,8 @@ class OnePassSplitter(GapSplitter):
     ) -> None:
         self.weights = Path(weights).expanduser()
         record = read_description(self.weights)
-        if (version := record["format"]) not in (FORMAT, HEAD_FORMAT):
+        version = record["format"]
+        if version not in (FORMAT, HEAD_FORMAT):
             raise ValueError(f"{weights} has format {version}; this version reads 1 and 2.")
         encoder = Encoder(record["encoder"], device, record.get("revision"))
         if version == HEAD_FORMAT:

@@ -14,9 +14,14 @@ from scipy.special import softmax
 
 from helpers.bfs import Span, Visit
 from helpers.contracts import Splitter, check_threshold, scores_of
-from helpers.messages.limits import check_texts
-from helpers.messages.spans import TEXTS_AT_ONCE, SpanResult, findings_of, likely_spans
-from helpers.messages.units import as_written, denials, units_of
+from helpers.messages.spans import (
+    LEAST_WEIGHT,
+    TEXTS_AT_ONCE,
+    SpanResult,
+    findings_of,
+    likely_spans,
+)
+from helpers.messages.units import as_written, check_texts, denials, units_of
 from helpers.words import listed
 
 # What each sign adds to a reading's score. Chosen on validation messages: docs/results.md.
@@ -26,6 +31,12 @@ LONGEST = 150  # words; the encoder reads little more
 DOUBT = 0.2  # the share of its probability that a denied request keeps
 LISTED = 0.25  # the probability from which an intent is listed
 SLACK = 0.3  # a part of the best reading that is so much less familiar is no intent of its own
+DENIAL_SEAM = -3  # the splitter's score at the ends of a denial, at most: a seam that is near sure
+LEAST_FAMILIARITY = 0.02  # keeps its logarithm finite
+# A shorter piece is quoted in place of the best reading if it has this weight, this share of the
+# probability, and no more than this loss of familiarity.
+NARROW_WEIGHT, NARROW_SHARE, NARROW_LOSS = 0.25, 0.9, 0.1
+LENGTH_POWER, CLEARNESS_POWER = 0.3, 2  # in the weight of a span that may be an intent
 
 Parts = tuple[Span, ...]
 
@@ -90,6 +101,13 @@ class Message:
     def text(self, *parts: Span) -> str:
         return as_written(self.units, self.glued, parts)
 
+    def mask(self) -> NDArray[np.bool_]:
+        """For each unit, whether it is part of a denial."""
+        denied = np.zeros(len(self.units), dtype=bool)
+        for start, end in self.denied:
+            denied[start:end] = True
+        return denied
+
 
 def judge(
     texts: Iterable[str],
@@ -101,12 +119,14 @@ def judge(
 ) -> list[Judgement]:
     """One answer for each text. With no splitter, the whole text is the only reading."""
     check_threshold(threshold)
-    check_texts(texts := listed(texts, "texts"))
+    texts = listed(texts, "texts")
+    check_texts(texts)
     results: list[Judgement] = []
     seen: dict[str, Seen] = {}
 
     def look_at(wanted: Iterable[str]) -> None:
-        if new := [text for text in dict.fromkeys(wanted) if text not in seen]:
+        new = [text for text in dict.fromkeys(wanted) if text not in seen]
+        if new:
             seen.update(zip(new, look(new), strict=True))
 
     for first in range(0, len(texts), TEXTS_AT_ONCE):
@@ -129,7 +149,7 @@ def judge(
 
 def _messages(texts: list[str], splitter: Splitter | None) -> list[Message]:
     if splitter is None:
-        wholes = [(words := text.split(), (0, len(words))) for text in texts]
+        wholes = [(words, (0, len(words))) for words in map(str.split, texts)]
         return [Message(words, frozenset(), {span: 1.0}, [span], []) for words, span in wholes]
     cut = [units_of(text, getattr(splitter, "characters", False)) for text in texts]
     messages, scored = [], scores_of(splitter, [" ".join(units) for units, _ in cut])
@@ -137,9 +157,9 @@ def _messages(texts: list[str], splitter: Splitter | None) -> list[Message]:
         scores = np.array(scores)
         denied = denials(units, set(np.flatnonzero(scores < 0) + 1))
         edges = [edge - 1 for span in denied for edge in span if 0 < edge < len(units)]
-        scores[edges] = np.minimum(scores[edges], -3)  # a denial is a piece of its own
+        scores[edges] = np.minimum(scores[edges], DENIAL_SEAM)  # a denial is a piece of its own
         pieces = list(pairwise([0, *(np.flatnonzero(scores < 0) + 1).tolist(), len(units)]))
-        spans = dict.fromkeys(pieces, 0.02) | likely_spans(scores)
+        spans = dict.fromkeys(pieces, LEAST_WEIGHT) | likely_spans(scores)
         messages.append(Message(units, glued, spans, pieces, denied))
     return messages
 
@@ -147,19 +167,13 @@ def _messages(texts: list[str], splitter: Splitter | None) -> list[Message]:
 def _readings(message: Message, seen: dict[str, Seen]) -> dict[Parts, float]:
     """The whole text, each likely span, and the text without its remarks; with their weights."""
     whole: Parts = ((0, len(message.units)),)
-    denied = _mask(message)
+    denied = message.mask()
     meant = [(start, end) for start, end in message.pieces if not denied[start:end].any()]
     kept = [span for span in meant if seen[message.text(span)].filler < 0.5]
     spans: dict[Parts, float] = {(span,): weight for span, weight in message.spans.items()}
     sure = dict.fromkeys(filter(None, [whole, _merged(meant), _merged(kept)]), UNCUT)
+    # The whole text stands first. A span that is also among the sure ones gets their weight.
     return sure | spans | sure
-
-
-def _mask(message: Message) -> NDArray[np.bool_]:
-    denied = np.zeros(len(message.units), dtype=bool)
-    for start, end in message.denied:
-        denied[start:end] = True
-    return denied
 
 
 def _merged(spans: list[Span]) -> Parts:
@@ -175,7 +189,7 @@ def score(weight: float, words: float, seen: Seen, denied: bool = False) -> floa
     return (
         np.log(weight)
         + LENGTH * np.log(min(1 + words, LONGEST))
-        + FAMILIARITY * np.log(max(seen.familiarity, 0.02))
+        + FAMILIARITY * np.log(max(seen.familiarity, LEAST_FAMILIARITY))
         + SURENESS * np.log(seen.sureness)
         + CHATTINESS * seen.chattiness
         + DENIED * denied
@@ -192,11 +206,12 @@ def _decide(
     message: Message, weights: dict[Parts, float], seen: dict[str, Seen], labels: list[str]
 ) -> tuple[Reading, tuple[Reading, ...]]:
     """The answer, and every reading."""
-    mask, looks, scores, trusted = _mask(message), [], [], []
+    mask, looks, scores, trusted = message.mask(), [], [], []
     asked = [1 - seen[message.text(piece)].filler for piece in message.pieces]
     words = np.repeat(asked, [end - start for start, end in message.pieces])
     for parts, weight in weights.items():
-        looks.append(look := seen[message.text(*parts)])
+        look = seen[message.text(*parts)]
+        looks.append(look)
         denied = any(mask[start:end].any() for start, end in parts)
         scores.append(score(weight, sum(words[a:b].sum() for a, b in parts), look, denied))
         trusted.append(_hedged(look.classes * look.on_topic * (DOUBT if denied else 1), look))
@@ -217,12 +232,12 @@ def _narrowed(
     message: Message, best: Reading, readings: Iterable[Reading], seen: dict[str, Seen]
 ) -> Reading:
     """The same answer, on a shorter natural piece if one gives it as surely and is as familiar."""
-    least = seen[message.text(*best.parts)].familiarity - 0.1
+    least = seen[message.text(*best.parts)].familiarity - NARROW_LOSS
     alike = [
         r
         for r in readings
-        if (r.label == best.label and r.probability >= 0.9 * best.probability)
-        and message.spans.get(r.parts[0], 1) >= 0.25
+        if (r.label == best.label and r.probability >= NARROW_SHARE * best.probability)
+        and message.spans.get(r.parts[0], 1) >= NARROW_WEIGHT
         and seen[message.text(*r.parts)].familiarity >= least
     ]
     own = min([best, *alike], key=lambda r: sum(end - start for start, end in r.parts))
@@ -233,14 +248,16 @@ def _intents(
     message: Message, best: Reading, seen: dict[str, Seen], labels: list[str]
 ) -> tuple[Visit, ...]:
     """The span search's findings, but for those that the best reading explains. Surest first."""
-    denied, chief, weights, table = _mask(message), seen[message.text(*best.parts)], {}, []
+    denied, chief, weights, table = message.mask(), seen[message.text(*best.parts)], {}, []
     for (start, end), weight in message.spans.items():
         look = seen[message.text((start, end))]
-        weights[start, end] = weight * (end - start) ** 0.3 * (look.sureness + look.filler) ** 2
+        clearness = look.sureness + look.filler
+        weights[start, end] = weight * (end - start) ** LENGTH_POWER * clearness**CLEARNESS_POWER
         # Beside a request that is on topic, another is more likely to be so.
         on_topic = np.sqrt(look.on_topic * max(look.on_topic, chief.on_topic))
         asked = (1 - look.filler) * on_topic * (DOUBT if denied[start:end].any() else 1)
-        table.append(np.append(row := _hedged(look.classes * asked, look), 1 - row.sum()))
+        row = _hedged(look.classes * asked, look)
+        table.append([*row, 1 - row.sum()])  # the last column is "no request"
     found = findings_of(weights, np.array(table), [*labels, ""], frozenset([""]))
 
     def inside(finding: Visit) -> bool:
@@ -252,7 +269,8 @@ def _intents(
         for f in found
         if not inside(f) or seen[message.text((f.start, f.end))].familiarity >= least
     }
-    if (same := kept.get(best.label)) and same.probability >= LISTED:
+    same = kept.get(best.label)
+    if same and same.probability >= LISTED:
         kept[best.label] = replace(same, probability=max(same.probability, best.probability))
     elif best.probability >= 0.5 or not any(map(inside, kept.values())):
         kept = {label: f for label, f in kept.items() if not inside(f)} | {best.label: best}

@@ -1,14 +1,16 @@
 """What a model's messages look like, and what they do not (notebook 12)."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
+from sklearn.svm import SVC
+from sklearn.utils import gen_batches
 
-from helpers.messages.embedding import Vectors
+from helpers.messages.embedding import Embed, Vectors
 from helpers.messages.examples import Example, by_turns
 from helpers.messages.joined import half_bare, other_requests, remarks
 from helpers.messages.units import denials
@@ -17,14 +19,16 @@ MAX_ROWS, MAX_BORDER_ROWS = 20_000, 3000  # that are remembered; that the border
 NEAREST_REMARKS = 5
 # Chosen on validation messages: docs/results.md.
 TOO_ALIKE = 0.6  # a text so like a training row, such as a greeting, is no stranger there
-FREEDOM, STEEPNESS, BAR = 3.0, 8.0, 0.4
+FREEDOM = 3.0  # the support vector machine's C
+STEEPNESS, BAR = 8.0, 0.4  # of the step from off topic to on topic, and where it stands
+ENOUGH_ROWS, LENIENCE = 140, 0.4  # with fewer rows, the border moves outwards at this rate
 
 
 class Signs(NamedTuple):
     """One value for each text."""
 
-    familiarity: Vectors  # its likeness to the nearest training row
-    chattiness: Vectors  # its mean likeness to the nearest remarks
+    familiarity: Vectors  # its cosine to the nearest training row
+    chattiness: Vectors  # its mean cosine to the nearest remarks
     on_topic: Vectors  # from 0 to 1
     denial_is_request: NDArray[np.bool_]  # the nearest training row is a denial too
 
@@ -40,11 +44,12 @@ class Scope:
     floor: Vectors  # the cosine of unrelated texts, which differs from encoder to encoder
 
     def __call__(self, vectors: Vectors) -> Signs:
-        parts = [self._signs(vectors[at : at + 256]) for at in range(0, len(vectors), 256)]
+        # A few at a time, since each is compared with every training row.
+        parts = [self._signs(vectors[some]) for some in gen_batches(len(vectors), 256)]
         return Signs(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _signs(self, vectors: Vectors) -> Signs:
-        alike, used = likeness(vectors, self.vectors, self.floor), np.flatnonzero(self.border[:-1])
+        alike, used = cosines(vectors, self.vectors, self.floor), np.flatnonzero(self.border[:-1])
         rows, chat, _ = np.split(alike, self.ends, axis=1)
         side = np.exp(alike[:, used] - 1) @ self.border[used] + self.border[-1]
         familiarity = rows.max(axis=1)
@@ -64,17 +69,13 @@ class Scope:
         return cls(tensors["vectors"].astype(np.float32), *rest)
 
 
-def likeness(first: Vectors, second: Vectors, floor: Vectors) -> Vectors:
+def cosines(first: Vectors, second: Vectors, floor: Vectors) -> Vectors:
     """Cosines, stretched so that unrelated texts get 0."""
     return np.divide(first @ second.T - floor, 1 - floor)
 
 
-def fit_scope(
-    examples: Sequence[Example], embed: Callable[[list[str]], Vectors], filler: Collection[str] = ()
-) -> Scope:
+def fit_scope(examples: Sequence[Example], embed: Embed, filler: Collection[str] = ()) -> Scope:
     """Remember the rows, and draw a border against remarks and requests to other businesses."""
-    from sklearn.svm import SVC  # a slow import
-
     texts = [text for text, label in by_turns(examples) if label not in filler][:MAX_ROWS]
     own = [text for text, label in examples if label in filler][:MAX_BORDER_ROWS]
     chat, others = half_bare(remarks()), half_bare(other_requests())
@@ -84,22 +85,18 @@ def fit_scope(
 
     rows = np.arange(min(len(texts), MAX_BORDER_ROWS))
     strangers = np.arange(len(texts), len(vectors))
-    near = likeness(vectors[strangers], vectors[: len(texts)], floor).max(axis=1) >= TOO_ALIKE
+    near = cosines(vectors[strangers], vectors[: len(texts)], floor).max(axis=1) >= TOO_ALIKE
     near[len(chat) + len(others) :] = False  # the user's own filler is never in doubt
     chosen = np.hstack([rows, strangers[~near]])
     border = np.zeros(len(vectors) + 1, dtype=np.float32)
     if near.all():
         border[-1] = 1
     else:
-        kernel = np.exp(likeness(vectors[chosen], vectors[chosen], floor) - 1)
+        kernel = np.exp(cosines(vectors[chosen], vectors[chosen], floor) - 1)
         machine = SVC(C=FREEDOM, kernel="precomputed", class_weight="balanced")
         machine.fit(kernel, chosen < len(texts))
         border[chosen[machine.support_]], border[-1] = machine.dual_coef_[0], machine.intercept_[0]
-    border[-1] += _lenience(len(texts))
+    # Around a few rows the border is too tight, and would turn most of their own kind away.
+    border[-1] += LENIENCE * max(0.0, np.log(ENOUGH_ROWS / len(texts)))
     denying = np.array([bool(denials(text.split())) for text in texts])
     return Scope(vectors, np.cumsum([len(texts), len(chat)]), denying, border, floor)
-
-
-def _lenience(rows: int, enough: int = 140, rate: float = 0.4) -> float:
-    """Around a few rows the border is too tight, and would turn most of their own kind away."""
-    return rate * max(0.0, np.log(enough / rows))

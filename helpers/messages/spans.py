@@ -1,7 +1,7 @@
 """Weigh every likely way to cut a text, and find each intent with its words (notebook 12)."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from helpers.contracts import (
     probabilities_of,
     scores_of,
 )
-from helpers.messages.limits import check_texts
+from helpers.messages.units import check_texts
 from helpers.splitters import GapSplitter
 from helpers.words import words_of
 
@@ -42,7 +42,7 @@ class NoSplitter(GapSplitter):
 class SpanResult(Result):
     """Its visits are the spans that were read, longest first. No threshold changes them."""
 
-    findings: tuple[Visit, ...] = field(default=())  # labels on separate words, surest first
+    findings: tuple[Visit, ...] = ()  # labels on separate words, surest first
 
     @property
     def answer(self) -> Visit | None:
@@ -76,8 +76,8 @@ def weigh_spans(
     check_threshold(threshold)
     ignored = ignored_labels(classifier, ignore)
     words, results = words_of(texts), []
-    if check := getattr(splitter, "check", None):
-        check([" ".join(text) for text in words])
+    if hasattr(splitter, "check"):
+        splitter.check([" ".join(text) for text in words])
     for first in range(0, len(words), TEXTS_AT_ONCE):
         batch = words[first : first + TEXTS_AT_ONCE]
         scores = scores_of(splitter, [" ".join(text) for text in batch])

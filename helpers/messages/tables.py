@@ -1,26 +1,34 @@
-"""The messages and labels in a user's file (notebook 13)."""
+"""The messages and labels in a user's file or table (notebook 13)."""
 
+import os
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from helpers.messages import cells
-from helpers.messages.cells import ENCODINGS as ENCODINGS
-from helpers.messages.cells import HEAD as HEAD
-from helpers.messages.cells import SEPARATORS as SEPARATORS
-from helpers.messages.limits import MAX_FILE_BYTES, check_text
+from pandas.api.types import is_list_like
 
-TEXT_NAMES, LABEL_NAMES = ("text", "message", "utterance"), ("label", "intent", "category")
-OTHER_NAMES = {"text": ("query", "sentence"), "label": ("class",)}  # if none of those is there
+from helpers.messages import cells
+from helpers.messages.units import check_text
+
+# What each column may be called. The second names count only if none of the first is there.
+NAMES = {
+    "text": [["text", "message", "utterance"], ["query", "sentence"]],
+    "label": [["label", "intent", "category"], ["class"]],
+}
+JSON = (".jsonl", ".ndjson", ".json")
+REFUSED = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".gz")
+MAX_WARNINGS = 5
 _INVISIBLE = re.compile("[\0\ufeff\u200b]|_x000D_")  # the last is how xlsx writes a CR
 _SHEET_ERROR = re.compile(
     r"#(N/[AD]|NV|NAME\?|NOM\?|¿NOMBRE\?|(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|ERROR"
     r"|WERT|BEZUG|ZAHL|VALEUR|¡?VALOR|¡REF)!)|Err:5\d\d"
 )
 
-Row = tuple[int, str, str]  # its number in the file, text, label
+Columns = dict[str, str | None]  # "text", and perhaps "label", with the name that the user gave
+Names = dict[str, list[list[str]]]
 
 
 @dataclass(frozen=True)
@@ -31,168 +39,35 @@ class Examples:
     labels: list[str]
     without_text: list[int]
     without_label: list[int]
-    encoding: str | None  # None for a workbook
+    encoding: str | None  # only a text file has one
     warnings: list[str] = field(default_factory=list)
 
 
 @dataclass
 class Table:
-    """A file's header, and the rows under it by their number. `read_table` makes it."""
+    """A header, and the rows under it by their number. `read_table` makes it."""
 
-    names: dict[str, list[tuple[str, ...]]]  # what each wanted column may be called, best first
-    header: list[Any] = field(default_factory=list)
-    rows: dict[int, list[Any]] = field(default_factory=dict)
-    encoding: str | None = None
-    separator: str | None = None
-    warnings: list[str] = field(default_factory=list)
+    path: Path | None
+    header: list = field(default_factory=list)
+    rows: cells.Sheet = field(default_factory=dict)
     columns: dict[str, list[str]] = field(default_factory=dict)  # "text" and "label", cleaned
-
-    def _keep(self, number: int, row: list[Any], wanted: dict[str, Any]) -> None:
-        self.rows[number] = row
-        for kind in self.names:
-            if isinstance(cell := wanted.get(kind), list | dict):
-                raise ValueError(f"line {number} has a list or an object where one {kind} belongs.")
-            check_text(cell := _clean(cell), f"the {kind} in row {number}")
-            self.columns[kind].append("" if _SHEET_ERROR.fullmatch(cell) else cell)
-
-    def _places(self, row: list[Any], every: bool = True) -> dict[str, int]:
-        """Where each wanted column stands. With `every`, only if `row` names them all."""
-        names, found = [_name(cell) for cell in row], {}
-        for kind, choices in self.names.items():
-            places = ([n for n, name in enumerate(names) if name in some] for some in choices)
-            if best := next(filter(None, places), None):
-                found[kind] = best
-            elif every:
-                return {}
-        for kind, (first, *others) in found.items():
-            if others:
-                raise ValueError(
-                    f"the {kind} could be in {row[first]!r} or {row[others[0]]!r}. "
-                    f"Rename one, or choose with --{kind}-column."
-                )
-        return {kind: place for kind, [place] in found.items()}
-
-    def _header_in(self, rows: cells.Rows, at: int | None) -> int | None:
-        if at == 0:
-            return 0 if any(rows) else None
-        named = (n for n, row in enumerate(rows, 1) if at in (None, n) and self._places(row))
-        return next(named, None)
-
-    def _fill(self, rows: cells.Rows, at: int | None) -> None:
-        start, top = next(filter(any, rows), []), self._header_in(rows, at)
-        self.header = rows[top - 1] if top else [str(n + 1) for n in range(len(start))]
-        if top is None or not (places := self._places(self.header)):
-            raise self._unnamed(start, at)
-        width = len(self.header)
-        named = max(n + 1 for n, name in enumerate(self.header) if _name(name))
-        while rows and not any(map(_clean, rows[-1])):
-            rows.pop()
-        for number, row in enumerate(rows[top:], top + 1):
-            if len(row) > width and any(map(_clean, row[named:])):
-                raise ValueError(
-                    f"row {number} has more cells than the header has names. "
-                    f"A text that holds {self.separator!r} needs double quotes around it."
-                )
-            row = row[:width] + [""] * (width - len(row))
-            # Files that were joined end to end repeat their header.
-            repeat = top and all(_name(row[n]) == _name(self.header[n]) for n in places.values())
-            self._keep(number, row, {} if repeat else {kind: row[n] for kind, n in places.items()})
-
-    def _unnamed(self, start: list[Any], at: int | None = None) -> ValueError:
-        wanted = (f"a {k} column ({'/'.join(sum(some, ()))})" for k, some in self.names.items())
-        options = " and ".join(f"--{kind}-column" for kind in self.names)
-        return ValueError(
-            f"{f'row {at} does not name' if at else 'no row names'} {' and '.join(wanted)}. "
-            f"The file starts with {', '.join(map(str, start))[:80]!r}. Name the columns with "
-            f"{options}, or use --no-header if it has no header."
-        )
-
-    def _from_workbook(self, content: bytes, at: int | None, sheet: str | None) -> None:
-        sheets = cells.workbook(content)
-        if sheet is not None and sheet not in sheets:
-            raise ValueError(f"it has no sheet {sheet!r}, only {list(sheets)}.")
-        names = [sheet] if sheet is not None else list(sheets)
-        fitting = [name for name in names if self._header_in(sheets[name], at) is not None]
-        if fitting[1:]:
-            raise ValueError(f"the sheets {fitting} all hold messages. Choose with --sheet.")
-        self._fill(sheets[(fitting or names)[0]], at)
-
-    def _from_json(self, text: str) -> None:
-        records = cells.json_records(text)
-        self.header = list({key: 0 for record in records.values() for key in record})
-        found: set[str] = set()
-        for number, record in records.items():
-            values = [str(v).lower() if isinstance(v, bool) else v for v in record.values()]
-            found.update(places := self._places(list(record), every=False))
-            row = [record.get(key) for key in self.header]
-            self._keep(number, row, {kind: values[n] for kind, n in places.items()})
-        if found != set(self.names):
-            raise self._unnamed(self.header)
-
-    def _from_delimited(self, text: str, at: int | None) -> None:
-        is_header = None if at == 0 else lambda row: bool(self._places(row))
-        self.separator = sign = cells.separator_of(text, is_header)
-        parsed = dict(enumerate(cells.delimited(text, sign), 1))
-        rows = [row for row, _ in parsed.values()]
-        top = self._header_in(rows, at) or 0
-        long = {n: lines for n, (_, lines) in parsed.items() if lines[1:] and n > top}
-        for number, lines in long.items():
-            if not cells.quotes_close(lines, sign):
-                raise ValueError(f"a quote in row {number} is left open, or is not doubled.")
-        self._fill(rows, at)
-        columns = list(self._places(self.header).values())
-        width = max(columns) + 1 if columns[1:] else max(len(self.header), 2)
-        for number, lines in long.items():
-            if cells.look_like_rows(lines, sign, columns, width):
-                # Two stray quotes make a valid cell. Two lines with a comma may well be one text.
-                if lines[2:] or sign == "\t":
-                    raise ValueError(f"a quote in row {number} is left open, and swallows rows.")
-                self.warnings.append(f"Row {number} has two lines. Is a quote left open there?")
-
-
-def read_table(
-    path: str | Path,
-    columns: dict[str, str | None],
-    encoding: str | None = None,
-    header_row: int | None = None,
-    sheet: str | None = None,
-) -> Table:
-    """Read a file with a "text" column, and perhaps a "label". `columns` may give their names."""
-    path = Path(path).expanduser()
-    content, kind, table = _content(path), path.suffix.lower(), Table({})
-    given = [_name(name) for name in columns.values() if name]
-    for number, (column, name) in enumerate(columns.items(), 1):
-        usual = [TEXT_NAMES if column == "text" else LABEL_NAMES, OTHER_NAMES[column]]
-        usual = [("1", "2")[number - 1 :][:1], ("1", "2")] if header_row == 0 else usual
-        free = [tuple(name for name in some if name not in given) for some in usual]
-        table.names[column], table.columns[column] = [(_name(name),)] if name else free, []
-    try:
-        if len(set(given)) < len(given):
-            raise ValueError("the text and the label cannot be the same column.")
-        if kind in (".xlsx", ".xlsm"):
-            table._from_workbook(content, header_row, sheet)
-        else:
-            text, table.encoding = cells.decoded(content, encoding)
-            if table.encoding == "cp1252" and not encoding:
-                table.warnings.append(_guessed(text))
-            if kind in (".jsonl", ".ndjson", ".json"):
-                table._from_json(text)
-            else:
-                table._from_delimited(text, header_row)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
-    return table
+    warnings: list[str] = field(default_factory=list)
+    encoding: str | None = None
+    delimited: cells.Delimited | None = None
 
 
 def read_examples(
-    path: str | Path,
+    path: Any,
     text_column: str | None = None,
     label_column: str | None = None,
     encoding: str | None = None,
     header_row: int | None = None,
     sheet: str | None = None,
 ) -> Examples:
-    """Read labelled messages. Rows count from 1, and `header_row=0` means that there is none."""
+    """Read labelled messages from a file, a DataFrame or a `datasets.Dataset`.
+
+    Rows count from 1, and `header_row=0` means that there is none.
+    """
     columns = {"text": text_column, "label": label_column}
     table = read_table(path, columns, encoding, header_row, sheet)
     examples = Examples([], [], [], [], table.encoding, table.warnings)
@@ -203,28 +78,166 @@ def read_examples(
         elif text or label:
             (examples.without_label if text else examples.without_text).append(number)
     if not examples.texts:
-        raise ValueError(f"{path}: no row has both a text and a label.")
+        raise ValueError(f"{table.path or 'The table'}: no row has both a text and a label.")
     return examples
 
 
+def read_table(
+    path: Any,
+    columns: Columns,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """Read a table with a "text" column, and perhaps a "label". `columns` may give their names."""
+    table = Table(Path(path).expanduser() if isinstance(path, str | os.PathLike) else None)
+    kind = table.path.suffix.lower() if table.path else ""
+    if not table.path or kind in (*JSON, ".parquet"):
+        header_row = None  # their columns always have names
+    try:
+        names = _names(columns, header_row)
+        if not table.path:
+            sheets = {"": cells.in_memory(path)}
+        elif kind == ".parquet":
+            sheets = {"": cells.parquet(_content(table.path))}
+        elif kind in (".xlsx", ".xlsm"):
+            sheets = cells.workbook(_content(table.path))
+        else:
+            text, table.encoding = cells.decoded(_content(table.path), encoding)
+            if not (encoding or table.encoding.startswith(("ascii", "utf"))):
+                table.warnings.append(_guessed(text, table.encoding))
+            is_header = partial(_places, names)
+            if kind in JSON:
+                sheets = cells.json_sheets(text, is_header)
+            elif header_row == 0 and columns == {"text": None} and cells.is_list(text, kind):
+                sheets = {"": cells.numbered([[line] for line in text.split("\n")])}
+            else:
+                table.delimited = cells.Delimited(text, None if header_row == 0 else is_header)
+                sheets = {"": table.delimited.sheet}
+        _fill(table, names, *_choose(sheets, names, header_row, sheet))
+    except ValueError as error:
+        raise ValueError(f"{table.path or 'The table'}: {error}") from error
+    return table
+
+
 def _content(path: Path) -> bytes:
-    if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".zip", ".gz"):
-        raise ValueError(f"{path}: save it as CSV, TSV, JSON or xlsx first.")
+    if path.suffix.lower() in REFUSED:
+        raise ValueError("save it as CSV, TSV, JSON, parquet or xlsx first.")
     with path.open("rb") as file:
-        content = file.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise ValueError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB.")
+        content = file.read(cells.MAX_BYTES + 1)
+    if len(content) > cells.MAX_BYTES:
+        raise ValueError(f"it is larger than the limit of {cells.MAX_BYTES // 10**6} MB.")
     if not content.strip():
-        raise ValueError(f"{path} is empty.")
+        raise ValueError("it is empty.")
     return content
 
 
-def _guessed(text: str) -> str:
+def _guessed(text: str, encoding: str) -> str:
     words = dict.fromkeys(word[:30] for word in re.split(r"[\s,;|]", text) if not word.isascii())
     return (
-        f"The file is not UTF-8, and was read as Windows-1252: {', '.join(list(words)[:6])}. "
-        "If these words look wrong, name its --encoding, such as cp1250."
+        f"The file is not UTF-8, and was read as {encoding}: {', '.join(list(words)[:6])}. "
+        "If these words look wrong, name its --encoding."
     )
+
+
+def _names(columns: Columns, header_row: int | None) -> Names:
+    """What each wanted column may be called, the best names first."""
+    given = [_name(name) for name in columns.values() if name]
+    if len(set(given)) < len(given):
+        raise ValueError("the text and the label cannot be the same column.")
+    numbers = (number for number in "12" if number not in given)
+    return {
+        kind: [[_name(name or next(numbers))]]
+        if name or header_row == 0
+        else [[usual for usual in some if usual not in given] for some in NAMES[kind]]
+        for kind, name in columns.items()
+    }
+
+
+def _places(names: Names, row: Any) -> dict[str, list[int]]:
+    """Where each wanted column stands, if `row` is a header that names them all."""
+    row, places = [_name(cell) for cell in row], {}
+    for kind, choices in names.items():
+        present = [some for some in choices if set(some) & set(row)]
+        if not present:
+            return {}
+        places[kind] = [n for n, name in enumerate(row) if name in present[0]]
+    return places
+
+
+def _choose(
+    sheets: dict[str, cells.Sheet], names: Names, header_row: int | None, sheet: str | None
+) -> tuple[cells.Sheet, int]:
+    """The one sheet that holds messages, and the number of its header."""
+    if sheet is not None and "" not in sheets:
+        if sheet not in sheets:
+            raise ValueError(f"it has no sheet {sheet!r}, only {list(sheets)}.")
+        sheets = {sheet: sheets[sheet]}
+    tops, starts = {}, []
+    for name, rows in sheets.items():
+        starts.append(next(filter(any, rows.values()), []))
+        if header_row == 0:
+            rows[0] = [str(n + 1) for n in range(len(starts[-1]))]
+        for number, row in rows.items():
+            if header_row in (None, number) and _places(names, row):
+                tops[name] = number
+                break
+    if len(tops) > 1:
+        raise ValueError(f"its parts {list(tops)} all hold messages. Choose with --sheet.")
+    if not tops:
+        wanted = [f"a {kind} column ({'/'.join(sum(some, []))})" for kind, some in names.items()]
+        where = f"row {header_row} does not name" if header_row else "no row names"
+        raise ValueError(
+            f"{where} {' and '.join(wanted)}. It starts with "
+            f"{', '.join(map(str, starts[0]))[:80]!r}. Name the columns with --text-column or "
+            "--label-column, or use --no-header if it has no header."
+        )
+    name, top = tops.popitem()
+    return sheets[name], top
+
+
+def _fill(table: Table, names: Names, sheet: cells.Sheet, top: int) -> None:
+    table.header = header = sheet[top]
+    table.rows = rows = {number: row for number, row in sheet.items() if number > top}
+    places = _places(names, header)
+    if table.delimited:
+        doubts = list(table.delimited.check(top, rows, [some[0] for some in places.values()]))
+        table.warnings += doubts[:MAX_WARNINGS]
+    width = max(map(len, [header, *rows.values()]))
+    cells.check_size(len(rows), width)
+    for row in header, *rows.values():
+        row += [""] * (width - len(row))
+    table.columns = {kind: [] for kind in names}
+    for number, row in rows.items():
+        # Files that were joined end to end repeat their header, and perhaps in another order.
+        again = top and " " not in _clean(row[places["text"][0]]) and _places(names, row)
+        # With one wanted column, a single cell that says "text" proves little.
+        repeats = again and (len(names) > 1 or {*map(_name, header)} <= {*map(_name, row)})
+        if repeats and again != places:
+            raise ValueError(f"row {number} is another header, with its columns in another order.")
+        for kind, column in table.columns.items():
+            column.append("" if repeats else _cell(table, number, kind, places[kind]))
+
+
+def _cell(table: Table, number: int, kind: str, places: list[int]) -> str:
+    # One JSON object may say "text" and the next "message". Only a row with both is in doubt.
+    row = table.rows[number]
+    first, *others = [n for n in places if row[n] is not None] or places[:1]
+    if others:
+        raise ValueError(
+            f"the {kind} could be in {table.header[first]!r} or {table.header[others[0]]!r}. "
+            f"Rename one, or choose with --{kind}-column."
+        )
+    value = row[first]
+    if is_list_like(value) or isinstance(value, bytes):
+        raise ValueError(f"line {number} has a list or an object where one {kind} belongs.")
+    if isinstance(value, bool) and table.encoding:
+        value = str(value).lower()  # as it stands in JSON
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # pandas and some spreadsheets turn the label 7 into 7.0
+    text = _clean(value)
+    check_text(text, f"the {kind} in row {number}")
+    return "" if _SHEET_ERROR.fullmatch(text) else text
 
 
 def _clean(cell: Any) -> str:

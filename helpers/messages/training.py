@@ -1,33 +1,35 @@
 """From labelled messages to a model, measured on rows that it did not train on (notebook 13)."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from helpers.devices import describe
 from helpers.files import Record
-from helpers.messages.embedding import EmbeddingClassifier, SentenceVectors, Vectors, remembering
+from helpers.messages.embedding import Embed, EmbeddingClassifier, SentenceVectors, remembering
 from helpers.messages.encoder import Encoder
 from helpers.messages.examples import (
+    FOREIGN,
+    USES,
     Example,
     conflicts,
     distinct_examples,
-    fingerprints,
+    fingerprint,
     hold_out,
     label_list,
     labelled_texts,
     real_traffic,
 )
-from helpers.messages.joined import asides, bare, half_bare, remarks
-from helpers.messages.limits import FOREIGN
-from helpers.messages.model import USES, Model
+from helpers.messages.joined import bare, half_bare, remarks
+from helpers.messages.measuring import Trial
+from helpers.messages.model import Model
 from helpers.messages.one_pass import OnePassSplitter
 from helpers.messages.own_seams import fit_seams
-from helpers.messages.scope import TOO_ALIKE as TOO_ALIKE
-from helpers.messages.scope import fit_scope
+from helpers.messages.scope import TOO_ALIKE, fit_scope
 from helpers.messages.wording import fit_wording
 from helpers.settings import MINILM, MULTILINGUAL
 from helpers.statistics import (
@@ -43,24 +45,19 @@ UNPROVEN_THRESHOLD = 0.5
 
 
 def fit_with_filler(
-    examples: list[Example],
-    embed: Callable[[list[str]], Vectors],
-    filler: Collection[str] = (),
-    remarks: Sequence[str] | None = None,
+    examples: list[Example], embed: Embed, filler: Collection[str]
 ) -> tuple[EmbeddingClassifier, frozenset[str]]:
     """A classifier that also knows remarks which ask for nothing, and the labels to ignore."""
-    texts, labels = (list(column) for column in zip(*examples, strict=True))
-    name, remarks = min(filler, default=FILLER), half_bare(asides() if remarks is None else remarks)
+    texts, labels = map(list, zip(*examples, strict=True))
+    name, chat = min(filler, default=FILLER), half_bare(remarks())
     real = np.array([label != name and label not in filler for label in labels])
-    likeness = (embed(texts) @ embed(remarks).T)[real].max(axis=0)
-    remarks = [text for text, cosine in zip(remarks, likeness, strict=True) if cosine < TOO_ALIKE]
+    cosines = (embed(texts) @ embed(chat).T)[real].max(axis=0)
+    chat = list(compress(chat, cosines < TOO_ALIKE))
     # Together they weigh at most as much as two classes, or they would drown a small file.
-    weight = min(1.0, 2 * len(texts) / len(set(labels)) / max(1, len(remarks)))
-    classifier = EmbeddingClassifier(embed).fit(
-        texts + remarks,
-        labels + [name] * len(remarks),
-        weights=[1.0] * len(texts) + [weight] * len(remarks),
-    )
+    weight = min(1.0, 2 * len(texts) / len(set(labels)) / max(1, len(chat)))
+    weights = [1.0] * len(texts) + [weight] * len(chat)
+    classifier = EmbeddingClassifier(embed)
+    classifier.fit(texts + chat, labels + [name] * len(chat), weights=weights)
     return classifier, frozenset({name, *filler}.intersection(classifier.labels))
 
 
@@ -95,12 +92,13 @@ def train_model(
     encoder = MULTILINGUAL if multilingual else encoder
     encoder = str(Path(encoder).resolve()) if Path(encoder).is_dir() else encoder
     vectors, seams = SentenceVectors(encoder), OnePassSplitter()
+    vectors.check_pooling()
     embed, unread = remembering(vectors), unread_share(examples, seams.scorer.encoder)
     if encoder == MULTILINGUAL or (encoder != MINILM and unread > FOREIGN):
         seams = fit_seams([text for text, _ in train], encoder)
 
     def fit(rows: list[Example]) -> Model:
-        classifier, ignore = fit_with_filler(rows, embed, filler, remarks())
+        classifier, ignore = fit_with_filler(rows, embed, filler)
         aids = fit_scope(rows, embed, filler), fit_wording(rows, classifier.labels, ignore)
         splits = split is None or bool(split)
         return Model(classifier, seams, splits, UNPROVEN_THRESHOLD, ignore, encoder, {}, *aids)
@@ -108,16 +106,11 @@ def train_model(
     model = fit(train)
     outside = model.ignore.union(label_list(out_of_scope))
     truth = [None if label in outside else label for _, label in held]
-    results = {
-        splits: replace(model, splits=splits).classify([text for text, _ in held])
-        for splits in (False, True)
-    }
-    right = {
-        splits: [r.label == label for r, label in zip(found, truth, strict=True) if label]
-        for splits, found in results.items()
-    }
-    safe = safe_threshold(results[model.splits], truth, precision, confidence) if held else None
-    best = surest_threshold(results[model.splits], truth, confidence) if traffic else None
+    questions = [text for text, _ in held]
+    whole, pieces = (Trial(replace(model, splits=s), questions, truth) for s in (False, True))
+    results = (pieces if model.splits else whole).results
+    safe = safe_threshold(results, truth, precision, confidence) if held else None
+    best = surest_threshold(results, truth, confidence) if traffic else None
     if not (safe or traffic):  # with no promise to keep, the held-out rows are better spent so
         model = fit(examples)
     model.classifier.embed = vectors  # a model in use must not remember every text
@@ -129,7 +122,7 @@ def train_model(
         "conflicts": len(conflicts(examples)),
         "unread": unread if encoder == MINILM else None,
         "held_out": len(held),
-        **_compare(right[True], right[False]),
+        **_compare(pieces.hits.tolist(), whole.hits.tolist()),
         "precision": precision,
         "confidence": confidence,
         "rows_needed": rows_needed(precision, confidence),
@@ -145,10 +138,11 @@ def train_model(
             "surest": asdict(best) if best else None,
         }
     known = {
-        use: frozenset(fingerprints(text for text, _ in rows).tolist())
+        use: frozenset(fingerprint(text) for text, _ in rows)
         for use, rows in zip(USES, (examples, traffic), strict=True)
     }
-    threshold = chosen.threshold if (chosen := safe or best) else UNPROVEN_THRESHOLD
+    chosen = safe or best
+    threshold = chosen.threshold if chosen else UNPROVEN_THRESHOLD
     return replace(model, threshold=threshold, record=record, known=known)
 
 

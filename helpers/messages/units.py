@@ -1,4 +1,4 @@
-"""Where a real message can be cut, and which of its words deny a request (notebook 12)."""
+"""A real message: how long it may be, where it can be cut, and what it denies (notebook 12)."""
 
 import re
 from bisect import bisect_right
@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import accumulate, islice, pairwise
 
 from helpers.bfs import Span
-from helpers.messages.limits import MAX_WORDS
+from helpers.words import words_of
 
+MAX_WORDS, MAX_CHARACTERS = 100_000, 5_000_000
 _MARKS = ".,:;?!…。，、：；？！،؟।"
 _CLOSERS = "\"'”’»)\\]）」』"
 # Chinese, Japanese, Thai, Lao, Burmese and Khmer are written without spaces.
@@ -33,6 +34,25 @@ _DENIAL = re.compile(
 )
 _ENDED = re.compile(r"\b(?:any ?more|any longer)\b")  # "I don't want it any more" asks for an end
 _TURNS = {"but", "just", "only", "so", "instead", "rather", "i", "because"}
+
+
+def check_text(text: str, where: str) -> None:
+    """Refuse a text that is too long, or that no tokenizer takes. `where` starts the message."""
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"{where} is longer than the limit of {MAX_CHARACTERS:,} characters.")
+    words = len(text.split())
+    if words > MAX_WORDS:
+        raise ValueError(f"{where} has {words:,} words, and the limit is {MAX_WORDS:,}.")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise ValueError(f"{where} holds a broken character, {text[error.start]!a}.") from error
+
+
+def check_texts(texts: Iterable[str]) -> None:
+    """Refuse the first text that is blank, or that `check_text` refuses."""
+    for position, words in enumerate(words_of(texts)):
+        check_text(" ".join(words), f"The text at position {position}")
 
 
 def units_of(text: str, characters: bool = False) -> tuple[list[str], frozenset[int]]:
@@ -66,7 +86,8 @@ def as_written(units: Sequence[str], glued: Collection[int], spans: Iterable[Spa
 def denials(units: Sequence[str], seams: Collection[int] = ()) -> list[Span]:
     """The English clauses that say what is not wanted. Marks, "but" and `seams` end a clause."""
     plain = [unit.lower().replace("’", "'") for unit in units]
-    if not (matches := list(_DENIAL.finditer(" ".join(plain)))):
+    matches = list(_DENIAL.finditer(" ".join(plain)))
+    if not matches:
         return []
     starts = list(accumulate((len(unit) + 1 for unit in plain), initial=0))
     inner = (
