@@ -12,8 +12,12 @@ Record = dict[str, Any]
 
 
 def digest(path: Path) -> str:
-    """The SHA-256 of a file, by which a result names the weights that it was made with."""
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    """The SHA-256 of a file, or of the files in a model's folder. Results name weights by it."""
+    checksum = hashlib.sha256()
+    for file in sorted(path.glob("[!.]*")) or [path]:
+        if not file.is_dir():
+            checksum.update(file.read_bytes())
+    return checksum.hexdigest()
 
 
 @contextmanager

@@ -10,7 +10,8 @@ from test_finetuning import SENTENCES, accuracy
 from transformers import AutoTokenizer, BertModel
 
 from helpers.experiments import study
-from helpers.finetuning import corpora, loop, models
+from helpers.experiments.plans import PLANS, Plan
+from helpers.finetuning import loop, models, tasks
 from helpers.finetuning.examples import tagged
 from helpers.finetuning.loop import Recipe, train
 
@@ -72,19 +73,19 @@ def test_a_run_goes_on_with_another_device(first, then, fit, tmp_path, capsys):
 
 
 def test_each_model_of_a_study_has_its_own_checkpoint(tiny_bert, tmp_path, monkeypatch, capsys):
-    recipes = dict.fromkeys(study.PLANS["quick"].recipes, Recipe(2, 1e-2, 8))
-    monkeypatch.setitem(study.PLANS, "reduced", study.Plan(1, {}, recipes))
-    monkeypatch.setattr(corpora, "slovene", corpora.sample_slovene)
+    recipes = dict.fromkeys(PLANS["quick"].recipes, Recipe(2, 1e-2, 8))
+    monkeypatch.setitem(PLANS, "reduced", Plan(1, {}, recipes))
+    monkeypatch.setattr(tasks, "slovene", tasks.sample_slovene)
     monkeypatch.setenv("HELPERS_CHECKPOINTS", str(tmp_path))
-    wanted = study.Study("reduced", tiny_bert).observe("ner", "adapter")
+    wanted = study.Study("reduced", tiny_bert).observe({"task": "ner", "method": "adapter"})
     with monkeypatch.context() as patch, pytest.raises(Killed):
         patch.setattr(study, "f1", killing_at(3, study.f1))
-        study.Study("reduced", tiny_bert).observe("ner", "adapter")
+        study.Study("reduced", tiny_bert).observe({"task": "ner", "method": "adapter"})
 
     again = study.Study("reduced", tiny_bert)
-    again.observe("ner", "longer adapter")
+    again.observe({"task": "ner", "method": "longer adapter"})
     assert "Going on" not in capsys.readouterr().out
-    found = again.observe("ner", "adapter")
+    found = again.observe({"task": "ner", "method": "adapter"})
     assert "Going on" in capsys.readouterr().out
     assert without_seconds(found["history"]) == without_seconds(wanted["history"])
     assert found["predicted"] == wanted["predicted"]

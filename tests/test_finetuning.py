@@ -11,17 +11,18 @@ from seqeval.metrics import f1_score
 from transformers import AutoTokenizer, BertConfig, BertModel
 
 from helpers.experiments import study
-from helpers.experiments.journal import Journal
+from helpers.experiments.plans import PLANS, Plan
+from helpers.experiments.runner import Runner
 from helpers.experiments.slovene import (
     CONTROLS,
     PUBLISHED,
     TARGETS,
     TRIALS,
+    Run,
     TaskResults,
-    journal_path,
     with_seeds,
 )
-from helpers.finetuning import corpora, loop, models
+from helpers.finetuning import loop, models, tasks
 from helpers.finetuning.adapters import Adapter, Fusion
 from helpers.finetuning.examples import Example, by_length, classified, collate, tagged
 from helpers.finetuning.loop import Recipe, predict, train
@@ -49,9 +50,17 @@ def examples(tokenizer):
 
 @pytest.fixture(scope="module")
 def slovene():
-    require(*map(corpora.NER.format, ("train", "dev", "test")))
-    require(*map(corpora.TREEBANK.format, ("dev", "test")))
-    return corpora.slovene()
+    require(*map(tasks.NER.format, ("train", "dev", "test")))
+    require(*map(tasks.TREEBANK.format, ("dev", "test")))
+    return tasks.slovene()
+
+
+def store(own, jobs, folder):
+    own.run(jobs, Runner("full", "test", folder))
+
+
+def read(folder, task):
+    return TaskResults.of(task, Runner("full", "", folder).load(f"slovene_{task}"))
 
 
 def accuracy(truth, predicted):
@@ -153,8 +162,8 @@ def test_only_fast_checks_have_the_steps_precision(fast, dtype, bert, examples, 
 
 @pytest.mark.parametrize("scale", ["reduced", "full"])
 def test_only_the_full_scale_is_lean(scale, tiny_bert, monkeypatch):
-    monkeypatch.setitem(study.PLANS, scale, replace(study.PLANS[scale], sentences={"support": 5}))
-    monkeypatch.setattr(corpora, "slovene", corpora.sample_slovene)
+    monkeypatch.setitem(PLANS, scale, replace(PLANS[scale], sentences={"support": 5}))
+    monkeypatch.setattr(tasks, "slovene", tasks.sample_slovene)
     own = study.Study(scale, tiny_bert)
     assert [len(own.examples(task, "train")) for task in ("case", "upos")] == [5, 20]
     layers = own.build("upos", "adapter").layers.train()
@@ -176,6 +185,14 @@ def test_masking_an_adapter_equals_leaving_it_out():
     assert not torch.allclose(three(hidden), two(hidden), atol=1e-4)
     three.masked = 1
     assert torch.allclose(three(hidden), two(hidden), atol=1e-4)
+
+
+def test_a_fusion_leaves_the_callers_adapters_as_they_were(bert):
+    own = models.adapter_model(bert, 3, 1)
+    before = models.trained_weights(own)
+    fused = models.fusion_model(bert, 3, 1, [models.parts(own, Adapter)]).double()
+    assert not any(".adapters." in name for name in models.trained_weights(fused))
+    torch.testing.assert_close(models.trained_weights(own), before)
 
 
 class Doubled(Adapter):
@@ -236,40 +253,44 @@ def test_resamples_without_a_name_do_not_spoil_an_interval():
 
 
 def test_a_stopped_study_resumes_and_its_fusion_survives_the_disk(tiny_bert, tmp_path, monkeypatch):
-    recipes = dict.fromkeys(study.PLANS["quick"].recipes, Recipe(1, 1e-2))
-    monkeypatch.setitem(study.PLANS, "reduced", study.Plan(1, {}, recipes))
-    monkeypatch.setattr(corpora, "slovene", corpora.sample_slovene)
+    recipes = dict.fromkeys(PLANS["quick"].recipes, Recipe(1, 1e-2))
+    monkeypatch.setitem(PLANS, "reduced", Plan(1, {}, recipes))
+    monkeypatch.setattr(tasks, "slovene", tasks.sample_slovene)
     monkeypatch.setenv("HELPERS_CHECKPOINTS", str(tmp_path / "checkpoints"))
     jobs = [("ner", "adapter"), ("ner", "fusion")]
     first = study.Study("reduced", tiny_bert)
-    first.store(jobs[:1], tmp_path, "test")
+    store(first, jobs[:1], tmp_path)
     model, _ = first.fit("ner", "fusion")
 
     second = study.Study("reduced", tiny_bert)
     with monkeypatch.context() as patch:
-        patch.setattr(study, "train", None)  # the adapters must come from the disk
+        patch.setattr(loop, "train", None)  # the adapters must come from the disk
         again = second.build("ner", "fusion")
     models.load_trained(again, models.trained_weights(model))
     test = second.examples("ner", "test")
     assert torch.equal(again.eval()(collate(test, CPU)), model.eval()(collate(test, CPU)))
 
-    second.store(jobs, tmp_path, "test")
-    records = Journal.read(journal_path(tmp_path, "ner")).records
+    store(second, jobs, tmp_path)
+    records = [*read(tmp_path, "ner").methods.values()]
     assert [record["method"] for record in records] == ["adapter", "fusion"]
     assert records[1]["predicted"] == predict(model, test)
     assert np.allclose(np.sum(records[1]["attention"], axis=1), 1)
 
-    # Another plan, or another constant, gets results and checkpoints of its own.
+    # Another plan, or another constant, gets results and adapters of its own.
     second.plan = replace(second.plan, layers=2)
-    second.store(jobs[:1], tmp_path, "test")
-    assert TaskResults.read(tmp_path, "ner").settings["plan"]["layers"] == 2
-    for constant in "adapters.REDUCTION", "loop.WARM_UP":
-        before = TaskResults.read(tmp_path, "ner").methods["adapter"], first._checkpoint("ner")
-        monkeypatch.setattr(f"helpers.finetuning.{constant}", 4 if "RED" in constant else 0.5)
-        study.Study("reduced", tiny_bert).store(jobs[:1], tmp_path, "test")
-        assert TaskResults.read(tmp_path, "ner").methods["adapter"] != before[0]
-        assert first._checkpoint("ner") != before[1]
-    assert Journal.read(journal_path(tmp_path, "ner")).records == records
+    store(second, jobs[:1], tmp_path)
+    assert read(tmp_path, "ner").settings["plan"]["layers"] == 2
+    with monkeypatch.context() as patch:
+        for count, (constant, value) in enumerate(
+            [("adapters.REDUCTION", 4), ("loop.WARM_UP", 0.5)]
+        ):
+            before = read(tmp_path, "ner").methods["adapter"]
+            patch.setattr(f"helpers.finetuning.{constant}", value)
+            store(study.Study("reduced", tiny_bert), jobs[:1], tmp_path)
+            assert read(tmp_path, "ner").methods["adapter"]["history"] != before["history"]
+            assert len(list(tmp_path.glob("checkpoints/adapters/ner_*"))) == 3 + count
+    store(first, jobs, tmp_path)
+    assert [*read(tmp_path, "ner").methods.values()] == records
 
 
 def test_no_adapter_trains_on_a_held_out_sentence(slovene):
@@ -283,15 +304,15 @@ def test_no_adapter_trains_on_a_held_out_sentence(slovene):
 
 
 def test_suk_adds_training_sentences_that_nothing_holds_out(slovene):
-    require(*corpora.SUK)
-    more = corpora.with_suk(slovene)
+    require(*tasks.SUK)
+    more = tasks.with_suk(slovene)
     held_out = {
-        corpora._letters(row)
+        tasks._letters(row)
         for task in ("ner", "upos")
         for part in ("validation", "test")
         for row in slovene[task][part]
     }
-    assert not held_out & set(map(corpora._letters, more["upos"]["train"]))
+    assert not held_out & set(map(tasks._letters, more["upos"]["train"]))
     assert [len(more[task]["train"]) for task in ("ner", "upos", "deprel")] == [7427, 6296, 2866]
     for task in "upos", "xpos", "deprel":
         assert not {"_", None} & {tag for tags in more[task]["train"][task] for tag in tags}
@@ -308,9 +329,9 @@ def test_fusions_controls_differ_from_it_in_one_thing_each(tiny_bert):
         return [torch.equal(p.up.weight, old) for p, old in zip(parts, before, strict=True)]
 
     fusions = models.parts(quick.build("upos", "fusion of one"), Fusion)
-    assert [list(fusion.adapters) for fusion in fusions] == [[part] for part in own]
+    assert all(as_trained([adapter for fusion in fusions for adapter in fusion.adapters]))
     assert all(as_trained(models.parts(quick.build("upos", "longer adapter"), Adapter)))
-    model, longer = quick.fit("upos", "longer adapter")  # after a fusion has frozen the adapters
+    model, longer = quick.fit("upos", "longer adapter")
     _, one = quick.fit("upos", "fusion of one")
     assert longer.parameters == adapter.parameters
     assert longer.history[-1]["epoch"] == one.history[-1]["epoch"] == 2
@@ -330,10 +351,8 @@ def test_fusions_controls_differ_from_it_in_one_thing_each(tiny_bert):
         ("longer adapter, epochs 5", Recipe(5, 1e-3, 32)),
     ],
 )
-def test_a_runs_name_changes_the_plans_recipe(name, recipe, tiny_bert):
-    quick = study.Study("quick", tiny_bert)
-    quick.plan = study.PLANS["full"]
-    assert quick.recipe("ner", name) == recipe
+def test_a_runs_name_changes_the_plans_recipe(name, recipe):
+    assert PLANS["full"].recipe("ner", Run.named(name)) == recipe
 
 
 @pytest.mark.parametrize(
@@ -350,8 +369,8 @@ def test_a_runs_name_changes_the_plans_recipe(name, recipe, tiny_bert):
 )
 def test_a_wrong_name_is_refused_before_any_training(name, cause, tiny_bert, tmp_path):
     with pytest.raises(ValueError, match=cause):
-        study.Study("quick", tiny_bert).store([("ner", "head"), ("ner", name)], tmp_path, "test")
-    assert not journal_path(tmp_path, "ner").exists()
+        store(study.Study("quick", tiny_bert), [("ner", "head"), ("ner", name)], tmp_path)
+    assert not (tmp_path / "results").exists()
 
 
 def test_a_method_of_your_own_has_trials_too(tiny_bert, tmp_path):
@@ -364,15 +383,15 @@ def test_a_method_of_your_own_has_trials_too(tiny_bert, tmp_path):
 
     own = WithBiases("quick", tiny_bert)
     own.plan = replace(own.plan, recipes=own.plan.recipes | {"biases": Recipe(1, 1e-6)})
-    own.store([("upos", "biases"), ("upos", "biases, epochs 8, rate 0.1")], tmp_path, "test")
-    [best] = TaskResults.read(tmp_path, "upos").chosen().methods.values()
+    store(own, [("upos", "biases"), ("upos", "biases, epochs 8, rate 0.1")], tmp_path)
+    [best] = read(tmp_path, "upos").chosen().methods.values()
     assert best["method"] == "biases, epochs 8, rate 0.1"
 
 
 def test_a_trial_is_stored_once_however_it_is_spelled(tiny_bert, tmp_path, capsys):
     names = ["head", "head, seed 0", "head, rate 1e-2, epochs 1", "head,epochs 1,rate 0.01"]
-    study.Study("quick", tiny_bert).store([("upos", name) for name in names], tmp_path, "test")
-    found = TaskResults.read(tmp_path, "upos")
+    store(study.Study("quick", tiny_bert), [("upos", name) for name in names], tmp_path)
+    found = read(tmp_path, "upos")
     assert found.trials("head") == ["head", "head, epochs 1, rate 0.01"]
     assert [record["history"][-1]["epoch"] for record in found.methods.values()] == [10, 1]
     rows = found.recipes("head")
@@ -403,35 +422,35 @@ def test_validation_chooses_the_recipe_and_never_the_seed():
 
 def test_further_seeds_are_runs_of_their_own(tiny_bert, tmp_path, monkeypatch):
     quick, names = study.Study("quick", tiny_bert), with_seeds("head", 3) + with_seeds("adapter", 2)
-    quick.store([("upos", "head"), ("upos", "adapter")], tmp_path, "test")
+    store(quick, [("upos", "head"), ("upos", "adapter")], tmp_path)
     fused = quick.adapters("upos")
     monkeypatch.setattr(models, "cached", None)  # the frozen layers must not run again
-    quick.store([("upos", name) for name in names], tmp_path, "test")
+    store(quick, [("upos", name) for name in names], tmp_path)
 
-    found = TaskResults.read(tmp_path, "upos")
+    found = read(tmp_path, "upos")
     assert found.seeds("head") == ["head", "head, seed 1", "head, seed 2"]
     assert len({found.methods[name]["history"][0]["loss"] for name in names}) == 5
     assert quick.adapters("upos") is fused
 
 
 def test_tnews_has_the_studys_classes_and_no_leak():
-    require(*corpora.TNEWS.values())
-    parts = corpora.tnews()
+    require(*tasks.TNEWS.values())
+    parts = tasks.tnews()
     texts = [set(part["text"]) for part in parts.values()]
     assert sum(map(len, texts)) == len(set.union(*texts)) and len(parts["test"]) == 14 * 134
-    classes = set(corpora.sample_headlines()["train"]["label"])
+    classes = set(tasks.sample_headlines()["train"]["label"])
     assert len(classes) == 14 and all(set(part["label"]) == classes for part in parts.values())
 
 
-@pytest.mark.parametrize("task", corpora.TASKS)
+@pytest.mark.parametrize("task", tasks.TASKS)
 def test_the_stored_runs_are_scored_against_the_corpus(task, slovene):
-    stored = TaskResults.read(DATA, task)
+    stored = read(DATA, task)
     more = []
     if task in TARGETS:
         head = stored.chosen().methods["head"]["method"]
         more = [*CONTROLS, *TRIALS[task], *with_seeds(head, 3)]
     assert stored.methods.keys() == {*PUBLISHED[task], *more}
-    assert stored.settings["plan"] == asdict(study.PLANS["full"])  # the recipe that users get
+    assert stored.settings["plan"] == asdict(PLANS["full"])  # the recipe that users get
     assert stored.named(stored.settings["test"]["labels"]) == slovene[task]["test"][:][task]
     for record in stored.methods.values():
         best = max(record["history"], key=lambda check: check["score"])

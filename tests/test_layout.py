@@ -39,5 +39,7 @@ def test_imports_go_one_way():
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_leaves_storing_and_the_scale_to_the_runner(path):
     code = "\n".join(c.source for c in nbformat.read(path, 4).cells if c.cell_type == "code")
-    assert not re.findall(r"Journal|\.jsonl|torch\.save|SCALE [=!]=|\[SCALE\]", code)
+    assert not re.findall(
+        r"Journal|Inputs|digest|sha256|\.jsonl|torch\.save|SCALE [=!]=|\[SCALE\]", code
+    )
     assert not re.findall(r"(?m)^ *del \w+(?:, \w+)*\b", code), "that cell cannot run twice"

@@ -10,7 +10,8 @@ from safetensors.torch import load_file
 from transformers import AutoModel, AutoTokenizer
 
 from helpers import OnePassSplitter, corpora
-from helpers.experiments.journal import Journal, digest
+from helpers.experiments.journal import Journal
+from helpers.files import digest
 from helpers.messages.joined import bare, pairs, restyled
 from helpers.messages.one_pass import MARGIN, WEIGHTS, WINDOW, windows
 from helpers.messages.public_data import clinc150

@@ -4,72 +4,95 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from verify import NearTies, same_visits
 
-from helpers import NspSplitter, Result, ThesisClassifier, Visit, corpora
-from helpers.experiments import thesis as experiment
+from helpers import NspSplitter, OnePassSplitter, Result, ThesisClassifier, Visit, corpora
+from helpers.bfs import SentenceResult
 from helpers.experiments.cuts import StoredCuts, fingerprint
+from helpers.experiments.inputs import Inputs
 from helpers.experiments.journal import Journal
-from helpers.experiments.verify import NearTies, same_visits
-from helpers.experiments.visits import VISITS, load_search
+from helpers.experiments.runner import Runner
+from helpers.experiments.thesis import Thesis
+from helpers.experiments.visits import StoredSearch, load_search, to_record
 from helpers.settings import BERT_LARGE, DATA
 
 
-def test_a_run_resumes_after_a_kill_in_the_middle_of_a_line(tmp_path):
-    path = tmp_path / "run.jsonl"
-    Journal.resume(path, {"seed": 0}, {"hardware": "first"}).add([{"row": 1}, {"row": 2}])
-    path.write_bytes(path.read_bytes()[:-4])
-    Journal.resume(path, {"seed": 0}, {"hardware": "second"}).add([{"row": 2}])
-    journal = Journal.read(path)
+def test_a_line_that_a_kill_cut_short_is_left_out_and_written_over(tmp_path):
+    for command, rows in ("first", [1, 2]), ("second", [2, 3]):
+        with Runner("full", command, tmp_path).journal("x", Inputs({})) as journal:
+            journal.add([{"row": row} for row in rows])
+        journal.path.write_bytes(journal.path.read_bytes()[:-4])
+    journal = Journal.read(journal.path)
     assert journal.records == [{"row": 1}, {"row": 2}]
-    assert journal.runs == [{"hardware": "first"}, {"hardware": "second"}]
+    assert [run["command"] for run in journal.runs] == ["first", "second"]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"format":1,"settings":{"seed":1}}\n{"row"', r"other settings \(seed\)"),
-        ('{"format":2,"settings":{"seed":0}}\n', "has format 2"),
+        ('{"format":3,"settings":{"seed":0}}\n', "has format 3"),
         ('{"format":1,"settings":{"seed":0}}\nnoise\n', "damaged"),
         ("my notes", "not a stored result"),
     ],
 )
-def test_another_file_is_refused_and_left_as_it_is(content, message, tmp_path):
+def test_another_file_is_refused(content, message, tmp_path):
     path = tmp_path / "run.jsonl"
     path.write_text(content)
     with pytest.raises(ValueError, match=message):
-        Journal.resume(path, {"seed": 0}, {})
-    assert path.read_text() == content
+        Journal.read(path)
 
 
-def test_cuts_are_computed_once_and_stored_without_their_text(tiny_bert, tmp_path):
-    nsp, path = NspSplitter(tiny_bert), tmp_path / "cuts.jsonl"
-    texts = ["the window is very wide", "no", "what does the window cost"]
-    expected = nsp.split(texts[::2])
-    StoredCuts(nsp, Journal.resume(path, {}, {}), save_every=1).scores(texts)
-    assert StoredCuts(None, Journal.read(path)).split(texts[::2]) == expected
-    assert "window" not in path.read_text()
+def test_cuts_are_computed_once_and_stored_without_their_text(tiny_bert, tmp_path, monkeypatch):
+    monkeypatch.setattr("helpers.experiments.cuts.BATCHES_PER_SAVE", 0.001)  # saves after each
+    nsp, texts = NspSplitter(tiny_bert), ["the window is very wide", "no", "what does it cost"]
+    with Runner("full", "", tmp_path).journal("cuts", Inputs({})) as journal:
+        StoredCuts(nsp, journal).scores(texts + texts)
+    stored = Journal.read(journal.path)
+    assert StoredCuts(None, stored).split(texts[::2]) == nsp.split(texts[::2])
+    assert len(stored.records) == 2 and "window" not in journal.path.read_text()
 
 
-def test_an_interrupted_experiment_ends_like_an_unbroken_one(tiny_bert, tmp_path, monkeypatch):
-    shop = corpora.window_shop()
-    monkeypatch.setattr(corpora, "opinosis", lambda: shop.add_column("row", range(len(shop))))
-    classifier = ThesisClassifier(shop["label"], tiny_bert)
-    for folder, counts in (tmp_path / "broken", [2, 5, 5]), (tmp_path / "whole", [5]):
-        classifier.save(experiment.weights("opinosis", folder))
-        for count in counts:
-            experiment.search_test(count, folder, "reduced", "test", tiny_bert)
-    broken, whole = load_search(tmp_path / "broken"), load_search(tmp_path / "whole")
-    assert broken.rows == whole.rows and len(whole.rows) == 5
-    assert all(map(same_visits, broken.results["nsp"], whole.results["nsp"]))
+@pytest.mark.parametrize("name", ["punkt", "nsp", "mine"])
+@pytest.mark.parametrize(
+    "how", [{"threshold": 0.95}, {"threshold": 0.6}, {"threshold": 0.95, "ignore": frozenset("a")}]
+)
+@pytest.mark.parametrize("kind", [Result, SentenceResult])
+def test_a_search_loads_as_it_was_under_any_name(kind, how, name, tmp_path):
+    result = kind((), (Visit(0, 2, "a", 0.5), Visit(0, 1, "b", 0.4), Visit(1, 2, "a", 0.3)), **how)
+    record = to_record("a", {name: result}, "ab")
+    Runner("full", "", tmp_path).run("x", {}, [{"row": 0}], lambda _: record, key=["row"])
+    loaded = StoredSearch.of(Runner("full", "", tmp_path).load("x"), "ab")
+    assert loaded.results[name] == [result]
 
-    # A new classifier must not inherit the old visits, but it does inherit the cuts.
-    ThesisClassifier(shop["label"], tiny_bert, seed=1).save(experiment.weights("opinosis", folder))
-    visits = (folder / VISITS).read_bytes()
-    cuts = (folder / experiment.CUTS).read_bytes()
-    experiment.search_test(5, folder, "reduced", "test", tiny_bert)
-    assert (folder / experiment.CUTS).read_bytes() == cuts
-    assert (folder / VISITS).read_bytes() == visits
-    assert load_search(folder).settings["weights_sha256"] != whole.settings["weights_sha256"]
+
+@pytest.mark.parametrize("name", ["row", "label", "plain"])
+def test_a_method_cannot_take_the_place_of_another_field(name):
+    with pytest.raises(ValueError, match="is taken"):
+        to_record("a", {name: Result((), (), 0.95)}, "ab")
+
+
+NAMES = "clf.v1", "clf.v2", "clf", "clf.safetensors"
+
+
+def test_classifiers_whose_names_differ_only_in_the_ending_stay_apart(tiny_bert, tmp_path):
+    for name in NAMES:
+        ThesisClassifier([name, "other"], tiny_bert).save(tmp_path / name)
+    assert tuple(ThesisClassifier.load(tmp_path / name).labels[0] for name in NAMES) == NAMES
+
+
+def test_so_do_splitters(tmp_path):
+    splitter = OnePassSplitter()
+    for name in NAMES:
+        splitter.record["name"] = name
+        splitter.save(tmp_path / name)
+    assert tuple(OnePassSplitter(tmp_path / name).record["name"] for name in NAMES) == NAMES
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("results/*")), ids=lambda path: path.stem)
+def test_every_committed_result_opens_whole(path):
+    journal = Runner("quick", "").load(path.stem)
+    assert len(journal.records) + len(journal.runs) + 1 == len(path.read_bytes().splitlines())
+    assert len(journal.records) >= journal.jobs
 
 
 def test_verify_notices_a_difference_but_forgives_a_near_tie():
@@ -86,7 +109,7 @@ def test_verify_notices_a_difference_but_forgives_a_near_tie():
 
 
 def test_the_committed_results_come_from_the_committed_classifier():
-    digest = hashlib.sha256(experiment.weights("opinosis", DATA).read_bytes()).hexdigest()
+    digest = hashlib.sha256(Thesis(Runner("quick", "")).weights().read_bytes()).hexdigest()
     stored, predictions = load_search(), Journal.read(DATA / "results/opinosis_predictions.jsonl")
     assert stored.settings["weights_sha256"] == predictions.settings["weights_sha256"] == digest
     assert stored.settings["splitter"] == BERT_LARGE and len(stored.rows) == 1772
@@ -99,7 +122,7 @@ def test_the_committed_visits_cover_the_test_split_and_follow_the_stored_cuts(op
     stored = load_search()
     test = corpora.train_test(opinosis)["test"][:]
     assert (stored.rows, stored.truth) == (test["row"], test["label"])
-    cuts = StoredCuts(None, Journal.read(DATA / experiment.CUTS)).cuts
+    cuts = StoredCuts(None, Journal.read(DATA / "results/opinosis_cuts.jsonl")).cuts
     for text, result in zip(test["text"], stored.results["nsp"], strict=True):
         parents = [visit for visit in result.visits if visit.end - visit.start > 1]
         for parent, left in zip(parents, result.visits[1::2], strict=False):
@@ -108,9 +131,9 @@ def test_the_committed_visits_cover_the_test_split_and_follow_the_stored_cuts(op
         assert result.accepted or len(result.visits) == 2 * len(text.split()) - 1
 
 
-@pytest.mark.parametrize("corpus", experiment.CORPORA)
+@pytest.mark.parametrize("corpus", ["opinosis", "window_shop"])
 def test_committed_weights_are_small_and_say_how_they_were_made(corpus):
-    path = experiment.weights(corpus, DATA)
+    path = Thesis(Runner("quick", ""), corpus).weights()
     record = json.loads(path.with_suffix(".json").read_text("utf-8"))
     assert path.stat().st_size < 10_000_000
     assert record["revision"] and {"scale", "hardware", "command"} <= record["run"].keys()

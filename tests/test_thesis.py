@@ -2,20 +2,23 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
+from verify import same_visits
 
-from helpers import ThesisClassifier, corpora
+from helpers import ThesisClassifier, corpora, search
 from helpers.classifier import Training
+from helpers.cli import main
 from helpers.experiments import thesis as experiment
 from helpers.experiments.runner import Runner
 from helpers.experiments.thesis import Thesis
-from helpers.experiments.verify import same_visits
 from helpers.experiments.visits import load_search
-from helpers.cli import main
 from helpers.settings import DATA
+from helpers.splitters import MiddleSplitter
 
 SHOP = corpora.window_shop().select(range(0, 320, 8))
 
@@ -87,31 +90,79 @@ def test_weights_without_their_description_are_trained_anew(thesis):
 
 def test_another_split_never_gets_weights_that_saw_its_test_texts(thesis, tmp_path, monkeypatch):
     seen = []
-    monkeypatch.setattr(experiment, "SEED", 1)
     with pytest.raises(ValueError, match="no opinosis_seed1 weights"):
-        experiment.own_or_committed("opinosis", tmp_path)
+        Thesis(Runner("full", "", tmp_path, finish=False), seed=1).weights(own=False)
     with pytest.raises(ValueError, match="stored runs have seed 0"):
-        Thesis(Runner("quick", ""))
+        Thesis(Runner("quick", ""), seed=1)
 
     fit = ThesisClassifier.fit
     monkeypatch.setattr(ThesisClassifier, "fit", lambda c, *x: seen.append([*x[0]]) or fit(c, *x))
-    assert thesis(seed=0).weights(1) != thesis().weights(own=False)
+    assert thesis(seed=0).weights(1) != thesis(seed=1).weights(own=False)
     assert seen == [[*corpora.train_test(SHOP, seed)["train"]["text"]] for seed in (0, 1)]
 
 
-def test_another_learning_rate_trains_anew(thesis, monkeypatch):
+def test_another_learning_rate_trains_anew(thesis):
     first = thesis().weights()
-    monkeypatch.setattr("helpers.classifier.RATE", 0.05)
-    assert ThesisClassifier.load(thesis().weights()).history[0]["rate"] == 0.05
+    slower = thesis()
+    slower.training = Training(rate=0.05)
+    assert ThesisClassifier.load(slower.weights()).history[0]["rate"] == 0.05
     assert ThesisClassifier.load(first).history[0]["rate"] == 0.1
+
+
+def test_other_training_rows_train_anew(thesis):
+    rows = corpora.opinosis()
+    edited = rows.map(lambda row: {"text": row["text"].upper()})
+    assert (
+        thesis(rows=rows).weights() == thesis(rows=rows).weights() != thesis(rows=edited).weights()
+    )
+
+
+@pytest.mark.parametrize("role", ["splitter", "encoder"])
+def test_other_weights_in_a_models_folder_give_new_visits(role, tiny_bert, tmp_path):
+    changing = shutil.copytree(tiny_bert, tmp_path / "model")
+    models = {"splitter": tiny_bert, "encoder": tiny_bert, role: str(changing)}
+
+    def visits(folder):
+        runner = Runner("reduced", "test", tmp_path / folder)
+        return Thesis(runner, encoder=models["encoder"]).search(models["splitter"])
+
+    before = visits("used")
+    weights = {name: -w for name, w in load_file(changing / "model.safetensors").items()}
+    save_file(weights, changing / "model.safetensors", {"format": "pt"})
+    assert equal(visits("used"), visits("fresh")) and not equal(visits("used"), before)
+
+
+def test_a_new_classifier_inherits_the_cuts_but_not_the_visits(thesis, tiny_bert, tmp_path):
+    first, other = thesis().search(tiny_bert), thesis()
+    cuts = (tmp_path / "results/opinosis_cuts.jsonl").read_bytes()
+    other.training = Training(rate=0.05)
+    assert not equal(other.search(tiny_bert), first)
+    assert (tmp_path / "results/opinosis_cuts.jsonl").read_bytes() == cuts
+    assert equal(load_search(tmp_path), other.search(tiny_bert))
+
+
+def test_methods_of_your_own_are_not_served_the_courses(thesis):
+    def mine(texts, classifier):
+        return {"mine": search(texts, classifier, MiddleSplitter(), 0.5)}
+
+    one = thesis("reduced")
+    assert [*one.controls().results] == ["plain", "clauses", "middle", "random"]
+    assert [*one.controls(methods=mine).results] == ["plain", "mine"]
+
+
+def test_without_flair_a_training_says_what_to_install(thesis, monkeypatch):
+    monkeypatch.setattr("helpers.classifier.find_spec", lambda _: None)
+    with pytest.raises(ModuleNotFoundError, match="pip install"):
+        thesis().controls(1)
 
 
 def test_the_committed_run_counts_as_a_students_finished_one(opinosis, tmp_path, monkeypatch):
     monkeypatch.setattr(corpora, "opinosis", lambda: opinosis)
     shutil.copytree(DATA / "results", tmp_path / "results")
-    monkeypatch.setattr(experiment, "all_methods", None)
-    found = Thesis(Runner("full", "", tmp_path)).search()
+    monkeypatch.setattr(experiment, "NspSplitter", lambda _: SimpleNamespace(token_budget=2048))
+    found = Thesis(Runner("full", "", tmp_path)).search()  # it has no model to cut with
     assert found.results == load_search().results
+    assert found.runs == load_search().runs
 
 
 def test_the_command_runs_the_thesis_on_any_file_and_resumes(

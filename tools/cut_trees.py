@@ -5,8 +5,9 @@ The cuts go to HELPERS_RUNS as they are made, so a stopped run goes on where it 
 
 from helpers import NspSplitter, corpora
 from helpers.experiments.cuts import StoredCuts
+from helpers.experiments.inputs import Inputs
 from helpers.experiments.runner import Runner
-from helpers.hub import REVISIONS
+from helpers.experiments.thesis import cut_settings
 from helpers.settings import BERT_LARGE
 
 PIECES_AT_ONCE = 64  # a few minutes of work on a CPU
@@ -14,10 +15,8 @@ PIECES_AT_ONCE = 64  # a few minutes of work on a CPU
 
 def main() -> None:
     runner = Runner("full", "python tools/cut_trees.py")
-    settings = {"splitter": BERT_LARGE, "revision": REVISIONS[BERT_LARGE]}
-    settings |= {"dtype": "float32", "seed": 0}
     level = list(corpora.train_test(corpora.opinosis())["test"]["text"])
-    with runner.journal("opinosis_cuts", settings, {}) as journal:
+    with runner.journal("opinosis_cuts", Inputs(cut_settings(BERT_LARGE))) as journal:
         splitter = StoredCuts(NspSplitter(BERT_LARGE), journal)
         while level:
             halves = []

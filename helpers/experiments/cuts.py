@@ -1,7 +1,7 @@
 """A splitter's cuts, kept on disk: they cost hours, and do not depend on the classifier."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,34 +22,32 @@ def fingerprint(words: Sequence[str]) -> str:
 class StoredCuts(GapSplitter):
     """Asks `splitter` only about pieces that the journal lacks, and saves each answer.
 
-    Only the cut is kept, so the scores are 0 at the cut and 1 elsewhere. It saves after
-    `save_every` pieces; by default, after enough of them to fill many of the splitter's batches.
+    Only the cut is kept, so the scores are 0 at the cut and 1 elsewhere.
     """
 
-    def __init__(self, splitter: Splitter, journal: Journal, save_every: int | None = None) -> None:
-        self.splitter, self.journal, self.save_every = splitter, journal, save_every
+    def __init__(self, splitter: Splitter, journal: Journal) -> None:
+        self.splitter, self.journal = splitter, journal
         self.cuts: dict[str, int] = {line["piece"]: line["cut"] for line in journal.records}
 
     def scores(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
         pieces = [(fingerprint(words), words) for words in words_of(texts)]
-        missing = {key: words for key, words in pieces if key not in self.cuts and words[1:]}
-        for batch in self._portions(missing):
-            scores = self.splitter.scores([" ".join(words) for words in batch.values()])
-            cuts = {key: int(np.argmin(s)) + 1 for key, s in zip(batch, scores, strict=True)}
-            self.journal.add([{"piece": key, "cut": cut} for key, cut in cuts.items()])
-            self.cuts.update(cuts)
+        enough = BATCHES_PER_SAVE * getattr(self.splitter, "token_budget", 2048)
+        missing, tokens = {}, 0
+        for piece, words in pieces:
+            if piece not in self.cuts and len(words) > 1:
+                missing[piece] = " ".join(words)
+                tokens += len(words) ** 2  # about what the splitter has to read
+            if tokens >= enough:
+                self._cut(missing)
+                missing, tokens = {}, 0
+        if missing:
+            self._cut(missing)
         return [
-            (np.arange(1, len(w)) != self.cuts.get(key)).astype(np.float32) for key, w in pieces
+            (np.arange(1, len(words)) != self.cuts.get(piece)).astype(np.float32)
+            for piece, words in pieces
         ]
 
-    def _portions(self, pieces: dict[str, list[str]]) -> Iterator[dict[str, list[str]]]:
-        enough = self.save_every or BATCHES_PER_SAVE * getattr(self.splitter, "token_budget", 2048)
-        portion, work = {}, 0
-        for key, words in pieces.items():
-            portion[key] = words
-            work += 1 if self.save_every else len(words) ** 2  # about the tokens to read
-            if work >= enough:
-                yield portion
-                portion, work = {}, 0
-        if portion:
-            yield portion
+    def _cut(self, texts: dict[str, str]) -> None:
+        for piece, scores in zip(texts, self.splitter.scores([*texts.values()]), strict=True):
+            self.cuts[piece] = int(np.argmin(scores)) + 1
+        self.journal.add([{"piece": piece, "cut": self.cuts[piece]} for piece in texts])

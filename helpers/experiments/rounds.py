@@ -8,9 +8,11 @@ from typing import Any
 import torch
 from safetensors.torch import save
 
-from helpers.experiments.recipe import agrees, short_hash
+from helpers.experiments.inputs import Inputs
+from helpers.experiments.migration import convert_checkpoint
 from helpers.experiments.runner import Runner
-from helpers.files import Record, save_weights, writing_whole
+from helpers.files import Record, save_weights
+from helpers.finetuning.checkpoints import Weights, load_training, save_training
 from helpers.progress import progress
 
 
@@ -18,40 +20,31 @@ def train_in_rounds(
     runner: Runner,
     name: str,
     settings: Record,
-    recipe: Record,
-    weights: dict[str, torch.Tensor],
+    weights: Weights,
     optimizer: torch.optim.Optimizer,
     one_round: Callable[[int], float],
+    depends_on: Any = None,
 ) -> Path:
     """Where `weights` are saved, in float16, after `settings["rounds"]` rounds.
 
-    `one_round` takes a round's number, and returns its loss.
+    `one_round` takes a round's number, and returns its loss. `depends_on` is as for `Runner.run`.
     """
-
-    def fits(record: Record) -> bool:
-        return settings.items() <= record.items() and agrees(record.get("recipe"), recipe)
+    inputs = Inputs(settings, one_round, depends_on)
 
     def train(path: Path) -> None:
-        checkpoint = path.with_name(f"{name}.{short_hash([settings, recipe])}.checkpoint")
-        losses: list[float] = []
-        for earlier in path.parent.glob(f"{name}*.checkpoint"):
-            saved: Any = torch.load(earlier, "cpu", weights_only=True)
-            if fits({"format": 1, "revision": settings.get("revision")} | saved[0]):
-                checkpoint, losses = earlier, saved[1]
-                optimizer.load_state_dict(saved[3])
-                for key, weight in weights.items():
-                    weight.detach().copy_(saved[2][key])
-                break
-        described = settings | {"recipe": recipe}
+        checkpoint = path.with_suffix(".checkpoint")
+        convert_checkpoint(checkpoint, name, inputs)
+        losses = []
+        if checkpoint.exists():
+            losses = load_training(checkpoint, weights, [optimizer])["losses"]
         with progress("Training", "round", settings["rounds"] - len(losses)) as bar:
             for number in range(len(losses), settings["rounds"]):
                 losses.append(float(one_round(number)))
-                with writing_whole(checkpoint) as file:
-                    torch.save([described, losses, weights, optimizer.state_dict()], file)
+                save_training(checkpoint, weights, [optimizer], {"losses": losses})
                 bar.update()
         halves = save({key: weight.detach().half().cpu() for key, weight in weights.items()})
-        record = described | {"run": runner.provenance(), "losses": losses}
+        record = inputs.settings | {"run": runner.provenance(), "losses": losses}
         save_weights(path, halves, json.dumps(record))
         checkpoint.unlink()
 
-    return runner.keep(name, fits, train)
+    return runner.keep(name, inputs, train)

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from helpers.experiments.journal import Journal, latest
+from helpers.experiments.journal import Journal
 from helpers.files import Record
 from helpers.finetuning.scores import counts, interval, resampled_f1
 
@@ -72,20 +71,12 @@ def with_seeds(name: str, count: int) -> list[str]:
     return [str(replace(Run.named(name), seed=seed)) for seed in range(count)]
 
 
-def journal_path(folder: Path, task: str) -> Path:
-    return folder / "results" / f"slovene_{task}.jsonl"
-
-
 @dataclass(frozen=True)
 class TaskResults:
     task: str
     settings: Record
     run: Record  # scale, hardware and command of the latest run
     methods: dict[str, Record]
-
-    @classmethod
-    def read(cls, folder: Path, task: str) -> "TaskResults":
-        return cls.of(task, latest(journal_path(folder, task)))
 
     @classmethod
     def of(cls, task: str, journal: Journal) -> "TaskResults":

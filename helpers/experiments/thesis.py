@@ -7,8 +7,10 @@ Notebooks 07, 09 and 10 run it at the larger scales. So do `make results`, and
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
 import torch
 from datasets import Dataset, DatasetDict
@@ -19,22 +21,20 @@ from helpers.classifier import ThesisClassifier, Training
 from helpers.contracts import Classifier, Splitter
 from helpers.evaluation import THRESHOLDS
 from helpers.experiments.cuts import StoredCuts
+from helpers.experiments.inputs import Inputs, short_hash
 from helpers.experiments.journal import Journal
-from helpers.experiments.recipe import agrees, recipe_of, short_hash
 from helpers.experiments.runner import Runner
-from helpers.experiments.visits import VISITS as VISITS
 from helpers.experiments.visits import StoredSearch, to_record
-from helpers.files import Record, digest
+from helpers.files import Record
 from helpers.hub import revision_of
 from helpers.nsp import NspSplitter
-from helpers.settings import BERT_BASE, BERT_LARGE, DATA
+from helpers.settings import BERT_BASE, BERT_LARGE
 from helpers.splitters import MiddleSplitter, PunktSplitter, RandomSplitter, split_clauses
 
-SEED = 0  # of the split, and of the classifier unless another is given
-CUTS = Path("results/opinosis_cuts.jsonl")
-CORPORA = {"opinosis": corpora.opinosis, "window_shop": corpora.window_shop}
 TEST_TEXTS = {"reduced": 400, "full": None}
-TOKENS_PER_TEXT = 2500  # about what the splitter reads in one search; only for the forecast
+TOKENS_PER_TEXT = 2500  # about what the splitter reads in one Opinosis search
+SQUARED_LENGTH = 450  # the mean over those texts, in words. Both serve only the forecast.
+BUDGET_PER_TEXT = 8  # of the splitter's tokens; so on a GPU, all texts are searched together
 
 Methods = Callable[[list[str], Classifier], Mapping[str, Sequence[Result]]]
 
@@ -50,19 +50,17 @@ def cheap_methods(texts: list[str], classifier: Classifier) -> Mapping[str, Sequ
 
 def all_methods(
     texts: list[str], classifier: Classifier, splitter: Splitter, punkt: PunktSplitter
-) -> list[dict[str, Result]]:
-    """For each text, the result of both baselines and of the search, at the highest threshold."""
-    by_method = zip(
-        search_sentences(texts, classifier, THRESHOLDS[-1], punkt),
-        search_sentences(texts, classifier, THRESHOLDS[-1], split_clauses),
-        search(texts, classifier, splitter, THRESHOLDS[-1]),
-        strict=True,
-    )
-    return [{"punkt": a, "clauses": b, "nsp": c} for a, b, c in by_method]
+) -> Mapping[str, Sequence[Result]]:
+    """Both baselines and the search, at the highest threshold."""
+    return {
+        "punkt": search_sentences(texts, classifier, THRESHOLDS[-1], punkt),
+        "clauses": search_sentences(texts, classifier, THRESHOLDS[-1], split_clauses),
+        "nsp": search(texts, classifier, splitter, THRESHOLDS[-1]),
+    }
 
 
 class Thesis:
-    """The experiment on one of CORPORA, or on `rows` with the columns `row`, `text` and `label`.
+    """The experiment on a corpus of the course, or on `rows` with `row`, `text` and `label`.
 
     `seed` splits the rows. At `quick` scale, each method loads the course's stored run.
     """
@@ -71,64 +69,57 @@ class Thesis:
         self,
         runner: Runner,
         name: str = "opinosis",
-        seed: int | None = None,
+        seed: int = 0,
         rows: Dataset | None = None,
         encoder: str = BERT_BASE,
     ) -> None:
-        self.runner, self.name, self.encoder = runner, name, encoder
-        self.seed = SEED if seed is None else seed
-        self.count = TEST_TEXTS.get(runner.scale)  # of test texts to search; None is all
-        self.memory: dict[str, torch.Tensor] | None = None  # word vectors that classifiers share
-        self.recipe: Record = {"SEED": self.seed}
-        if rows is not None:
-            self.recipe["rows"] = short_hash([list(rows["text"]), list(rows["label"])])
-        if self.seed and not runner.live:
+        if seed and not runner.live:
             raise ValueError(
                 'The stored runs have seed 0. For another, choose "reduced" or "full".'
             )
+        self.runner, self.name, self.seed, self.encoder = runner, name, seed, encoder
+        self.count = TEST_TEXTS.get(runner.scale)  # of test texts to search; None is all
+        self.training = Training()
+        self.memory: dict[str, torch.Tensor] | None = None  # word vectors that classifiers share
         self._rows = rows
 
     @cached_property
     def parts(self) -> DatasetDict:
-        load = corpora.opinosis if self.name == "opinosis" else CORPORA.get(self.name)
-        rows = load() if load and self._rows is None else self._rows
-        return corpora.train_test(rows, self.seed)
+        return corpora.train_test(self._rows or getattr(corpora, self.name)(), self.seed)
 
     def weights(self, seed: int | None = None, own: bool = True) -> Path:
         """A classifier for this split, trained if need be. Unless `own`, the course's will do."""
         seed = self.seed if seed is None else seed
-        name = weights(self.name, DATA, seed).stem
-        recipe = {k.upper(): v for k, v in asdict(Training()).items()} | self.recipe
+        name = f"{self.name}_seed{seed}" if seed else self.name
+        choices = {choice.upper(): value for choice, value in asdict(self.training).items()}
+        rows = self.parts["train"][:] if self.runner.live else {}
+        inputs = Inputs({"encoder": self.encoder, "seed": seed}, rows, SEED=self.seed, **choices)
 
-        def fits(record: Record) -> bool:
-            if "run" not in record:  # put here by hand
-                return not self.seed
-            if "rows" in recipe and "recipe" not in record:  # trained on one of CORPORA
-                return False
-            same = (record["seed"], record["encoder"]) == (seed, self.encoder)
+        def usable(old: Record) -> bool:
+            given = self._rows and short_hash([self._rows[:]["text"], self._rows[:]["label"]])
             return (
-                same and Training().ended(record["history"]) and agrees(record.get("recipe"), recipe)
+                self.training.ended(old["history"]) and old.get("recipe", {}).get("rows") == given
             )
 
         def train(path: Path) -> None:
-            texts, labels = self.parts["train"]["text"], self.parts["train"]["label"]
+            texts, labels = rows["text"], [*rows["label"], *self.parts["test"]["label"]]
             print(f"Training on {len(texts):,} texts, until the loss stops falling.", flush=True)
-            classifier = ThesisClassifier(
-                [*labels, *self.parts["test"]["label"]], self.encoder, seed
-            )
+            classifier = ThesisClassifier(labels, self.encoder, seed, training=self.training)
             classifier.memory = self.memory
-            classifier.fit(texts, labels)
-            classifier.save(path, rows=len(texts), run=self.runner.provenance(), recipe=recipe)
+            classifier.fit(texts, rows["label"])
+            classifier.save(path, rows=len(texts), split=self.seed, run=self.runner.provenance())
 
-        folders = [] if own else [self.runner.folder, DATA]
-        found = (self.runner.find(name, fits, folder) for folder in folders)
-        return next(filter(None, found), None) or self.runner.keep(name, fits, train)
+        for runner in [] if own else [self.runner, Runner("quick", "")]:
+            found = runner.find(name, inputs, usable)
+            if found:
+                return found
+        return self.runner.keep(name, inputs, train, usable)
 
-    def predictions(self, weights_file: Path) -> Journal:
+    def predictions(self, weights: Path) -> Journal:
         """The plain classifier's prediction for every test text."""
         name = f"{self.name}_predictions"
         if self.runner.live:
-            classifier = self._classifier(weights_file)
+            classifier, settings = self._classifier(weights)
 
             def predict(rows: list[Record]) -> list[Record]:
                 table = classifier([row["text"] for row in rows])
@@ -138,29 +129,26 @@ class Thesis:
                     for row, p in zip(rows, table, strict=True)
                 ]
 
-            self._run(name, self._settings(classifier, weights_file), None, predict, 2048)
+            jobs = self.parts["test"].to_list()
+            self.runner.run(name, settings, jobs, predict, key=["row"], batch=2048)
         return self.runner.load(name)
 
     def search(self, model: str = BERT_LARGE) -> StoredSearch:
         """Both baselines and the NSP search, with the student's classifier or else the course's."""
         name = f"{self.name}_visits"
         if self.runner.live:
+            classifier, settings = self._classifier(self.weights(own=False))
             punkt, nsp = PunktSplitter(self.parts["train"]["text"]), NspSplitter(model)
-            classifier = self._classifier(weights_file := self.weights(own=False))
-            # Whatever ranks the gaps, the cuts are float32's; and no seed changes them.
-            revision, ranking = revision_of(model), str(nsp.dtype).split(".")[1]
-            cutting = {"splitter": model, "revision": revision, "dtype": "float32", "seed": 0}
-            settings = cutting | self._settings(classifier, weights_file)
-
-            def visit(rows: list[Record]) -> list[Record]:
-                with self.runner.journal(f"{self.name}_cuts", cutting, {}, ranking=ranking) as cuts:
-                    texts = [row["text"] for row in rows]
-                    found = all_methods(texts, classifier, StoredCuts(nsp, cuts), punkt)
-                return _records(rows, found, classifier.labels)
-
-            # On a GPU, all texts are searched together.
-            batch, settings["threshold"] = nsp.token_budget // 8, THRESHOLDS[-1]
-            self._run(name, settings, self.count, visit, batch, lambda: self._seconds(nsp))
+            cutting = cut_settings(model)
+            with self.runner.journal(f"{self.name}_cuts", Inputs(cutting)) as cuts:
+                self._visit(
+                    name,
+                    cutting | settings | {"threshold": THRESHOLDS[-1]},
+                    classifier,
+                    partial(all_methods, splitter=StoredCuts(nsp, cuts), punkt=punkt),
+                    batch=nsp.token_budget // BUDGET_PER_TEXT,
+                    seconds=partial(self._seconds, nsp),
+                )
         return StoredSearch.of(self.runner.load(name))
 
     def controls(self, seed: int | None = None, methods: Methods = cheap_methods) -> StoredSearch:
@@ -170,101 +158,50 @@ class Thesis:
         if not self.runner.live:
             labels = self.runner.load(f"{self.name}_predictions").settings["labels"]
             return StoredSearch.of(self.runner.load(name), labels)
-        classifier = self._classifier(weights_file := self.weights(seed, own=seed != self.seed))
-        settings = {"encoder": classifier.encoder, "revision": classifier.record["revision"]}
-        settings |= {"weights_sha256": digest(weights_file), "seed": seed}
-
-        def visit(rows: list[Record]) -> list[Record]:
-            by_method = methods([row["text"] for row in rows], classifier)
-            found = [{m: results[n] for m, results in by_method.items()} for n in range(len(rows))]
-            return _records(rows, found, classifier.labels)
-
-        self._run(name, settings, self.count, visit, 100, recipe=recipe_of(methods))
+        weights = self.weights(seed, own=seed != self.seed)
+        classifier, _ = self._classifier(weights)
+        settings = {"encoder": self.encoder, "revision": classifier.revision}
+        self._visit(
+            name, settings | {"weights": weights, "seed": seed}, classifier, methods, batch=100
+        )
         return StoredSearch.of(self.runner.load(name), classifier.labels)
 
-    def _run(
-        self,
-        name: str,
-        settings: Record,
-        count: int | None,
-        compute: Callable[[list[Record]], list[Record]],
-        batch: int,
-        seconds: float | Callable[[], float] | None = None,
-        recipe: Record | None = None,
+    def _visit(
+        self, name: str, settings: Record, classifier: Classifier, methods: Methods, **options: Any
     ) -> None:
-        jobs, recipe = self.parts["test"].to_list()[:count], (recipe or {}) | self.recipe
-        self.runner.run(
-            name, settings, jobs, compute, key=["row"], batch=batch, seconds=seconds, recipe=recipe
-        )
+        def visit(rows: list[Record]) -> list[Record]:
+            found = methods([row["text"] for row in rows], classifier)
+            return [
+                to_record(row["label"], {m: found[m][n] for m in found}, classifier.labels)
+                for n, row in enumerate(rows)
+            ]
 
-    def _classifier(self, weights_file: Path) -> ThesisClassifier:
-        classifier = ThesisClassifier.load(weights_file)
+        jobs = self.parts["test"].to_list()[: self.count]
+        self.runner.run(name, settings, jobs, visit, key=["row"], depends_on=methods, **options)
+
+    def _classifier(self, weights: Path) -> tuple[ThesisClassifier, Record]:
+        """The classifier, and the settings that name it."""
+        classifier = ThesisClassifier.load(weights)
         classifier.memory = self.memory
-        return classifier
-
-    def _settings(self, classifier: ThesisClassifier, weights_file: Path) -> Record:
-        return {
+        return classifier, {
             "encoder": classifier.encoder,
             "encoder_revision": classifier.revision,
-            "weights_sha256": digest(weights_file),
+            "weights": Path(weights),
             "seed": self.seed,
             "labels": classifier.labels,
         }
 
     def _seconds(self, splitter: NspSplitter) -> float:
         """For one text, from a full batch. The cost grows with the square of the length."""
-        texts = [text.split() for text in self.parts["test"]["text"]]
-        words = " ".join((texts[0] * 30)[:30])  # about a thousand tokens to read
+        words = " ".join(["window"] * 30)  # about a thousand tokens to read
         splitter.scores(["The first call is slow."])
         tokens, started = splitter.tokens_read, time.perf_counter()
         splitter.scores([f"{n} {words}" for n in range(max(1, splitter.token_budget // 1000))])
         per_token = (time.perf_counter() - started) / (splitter.tokens_read - tokens)
-        against_opinosis = sum(len(text) ** 2 for text in texts) / len(texts) / 450
-        return per_token * TOKENS_PER_TEXT * against_opinosis
+        squared = fmean(len(text.split()) ** 2 for text in self.parts["test"]["text"])
+        return per_token * TOKENS_PER_TEXT * squared / SQUARED_LENGTH
 
 
-def _records(
-    rows: list[Record], found: Sequence[Mapping[str, Result]], labels: list[str]
-) -> list[Record]:
-    return [to_record(r["row"], r["label"], f, labels) for r, f in zip(rows, found, strict=True)]
-
-
-def weights(corpus: str, folder: Path, seed: int = 0) -> Path:
-    """Where the first classifier that is trained on `corpus` is kept under `folder`."""
-    return (
-        folder
-        / "weights"
-        / (f"{corpus}_seed{seed}.safetensors" if seed else f"{corpus}.safetensors")
-    )
-
-
-def own_or_committed(corpus: str, folder: Path) -> Path:
-    """The weights that were trained under `folder`, or else those that come with the course."""
-    return Thesis(Runner("quick", "", folder, finish=False), corpus).weights(own=False)
-
-
-def train(
-    corpus: str,
-    folder: Path,
-    command: str,
-    seed: int | None = None,
-    memory: dict[str, torch.Tensor] | None = None,
-) -> ThesisClassifier:
-    """`Thesis.weights` as one call."""
-    thesis = Thesis(Runner("full", command, folder), corpus)
-    thesis.memory = memory
-    return thesis._classifier(thesis.weights(seed))
-
-
-def classify_test(weights_file: Path, folder: Path, command: str) -> Journal:
-    """`Thesis.predictions` as one call."""
-    return Thesis(Runner("full", command, folder)).predictions(weights_file)
-
-
-def search_test(
-    count: int | None, folder: Path, scale: str, command: str, model: str = BERT_LARGE
-) -> None:
-    """`Thesis.search` as one call, on the first `count` test texts (None: all)."""
-    thesis = Thesis(Runner("full", command, folder))
-    thesis.count, thesis.runner.scale = count, scale
-    thesis.search(model)
+def cut_settings(model: str) -> Record:
+    """Whatever ranks the gaps, the cuts are float32's; and no seed changes them."""
+    return {"splitter": model, "revision": revision_of(model), "dtype": "float32", "seed": 0}

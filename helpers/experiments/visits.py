@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from helpers.bfs import Result, SentenceResult, Visit
 from helpers.evaluation import THRESHOLDS
-from helpers.experiments.journal import Journal, latest
+from helpers.experiments.journal import Journal
+from helpers.experiments.migration import latest
 from helpers.files import Record
 from helpers.settings import DATA
 
@@ -27,40 +29,49 @@ class StoredSearch:
     @classmethod
     def of(cls, journal: Journal, labels: Sequence[str] = ()) -> "StoredSearch":
         labels = labels or journal.settings["labels"]
-        threshold = journal.settings.get("threshold", THRESHOLDS[-1])
-        records = list({record["row"]: record for record in journal.records}.values())
-        methods = [
-            name for r in records[:1] for name, value in r.items() if isinstance(value, list)
-        ]
-        results = {
-            method: [from_record(record, method, labels, threshold) for record in records]
-            for method in methods or ("punkt", "clauses", "nsp")
-        }
-        plain = [Result((), result.visits[:1], threshold) for result in [*results.values()][-1]]
-        return cls(
-            rows=[record["row"] for record in records],
-            truth=[labels[record["label"]] for record in records],
-            results={"plain": plain, **results},
-            settings=journal.settings,
-            runs=journal.runs,
-            planned=journal.jobs,
-        )
+        by_row = {record["row"]: record for record in journal.records}
+        results: dict[str, list[Result]] = {"plain": []}
+        for record in by_row.values():
+            for method, stored in record.items():
+                if isinstance(stored, list | dict):
+                    result = _loaded(method, stored, labels)
+                    results.setdefault(method, []).append(result)
+            # Every method's first visit is the whole text.
+            results["plain"].append(Result((), result.visits[:1], THRESHOLDS[-1]))
+        truth = [labels[record["label"]] for record in by_row.values()]
+        return cls([*by_row], truth, results, journal.settings, journal.runs, journal.jobs)
 
 
-def to_record(row: int, label: str, results: Mapping[str, Result], labels: Sequence[str]) -> Record:
+def to_record(label: str, results: Mapping[str, Result], labels: Sequence[str]) -> Record:
     """One text's line: for each method, its visits as [start, end, label number, probability]."""
-    return {"row": row, "label": labels.index(label)} | {
-        method: [[v.start, v.end, labels.index(v.label), round(v.probability, 9)] for v in r.visits]
-        for method, r in results.items()
-    }
-
-
-def from_record(record: Record, method: str, labels: Sequence[str], threshold: float) -> Result:
-    """One method's result in a line that `to_record` made."""
-    kind = SentenceResult if method in ("punkt", "clauses") else Result
-    return kind((), tuple(Visit(a, b, labels[n], p) for a, b, n, p in record[method]), threshold)
+    record: Record = {"label": labels.index(label)}
+    for method, result in results.items():
+        if method in ("row", "label", "plain"):
+            raise ValueError(f"The name {method!r} is taken. Give your method another.")
+        visits = [
+            [visit.start, visit.end, labels.index(visit.label), round(visit.probability, 9)]
+            for visit in result.visits
+        ]
+        search = [isinstance(result, SentenceResult), result.threshold, sorted(result.ignore)]
+        record[method] = (
+            visits if search == _usual(method) else {"visits": visits, "search": search}
+        )
+    return record
 
 
 def load_search(folder: Path = DATA) -> StoredSearch:
     """The latest Opinosis run under `folder`; by default, the one that comes with the course."""
-    return StoredSearch.of(latest(Path(folder) / VISITS))
+    return StoredSearch.of(latest(Path(folder), VISITS.stem))
+
+
+def _usual(method: str) -> list[Any]:
+    """What bare visits imply: whether they are of sentences, the threshold, the ignored labels."""
+    return [method in ("punkt", "clauses"), THRESHOLDS[-1], []]
+
+
+def _loaded(method: str, stored: Any, labels: Sequence[str]) -> Result:
+    if isinstance(stored, list):
+        stored = {"visits": stored, "search": _usual(method)}
+    by_sentences, threshold, ignore = stored["search"]
+    visits = tuple(Visit(start, end, labels[n], p) for start, end, n, p in stored["visits"])
+    return (SentenceResult if by_sentences else Result)((), visits, threshold, frozenset(ignore))

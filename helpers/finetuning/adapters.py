@@ -1,5 +1,6 @@
 """The bottleneck adapter (notebook 16) and the layer that fuses several (notebook 17)."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,7 +31,8 @@ class Fusion(nn.Module):
     def __init__(self, adapters: Sequence[Adapter]) -> None:
         super().__init__()
         width = adapters[0].down.in_features
-        self.adapters = nn.ModuleList(adapters).requires_grad_(False)
+        # Copies, so that the caller's adapters can go on learning.
+        self.adapters = copy.deepcopy(nn.ModuleList(adapters)).requires_grad_(False)
         self.query, self.key = _small(width, width), _small(width, width)
         self.value = nn.Linear(width, width, bias=False)
         nn.init.eye_(self.value.weight)

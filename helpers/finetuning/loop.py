@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from helpers.devices import describe, fastest_dtype, pick_dtype
 from helpers.finetuning.checkpoints import load_training, save_training
 from helpers.finetuning.examples import Batch, Example, by_length, collate
-from helpers.finetuning.models import load_trained, trained_weights
+from helpers.finetuning.models import load_trained, trainable, trained_weights
 from helpers.progress import progress
 
 WARM_UP = 0.1  # of all steps; the rate then falls in a straight line
@@ -91,8 +91,9 @@ def train(
     torch.manual_seed(seed)
     device, generator = _device(model), random.Random(seed)
     per_epoch = math.ceil(len(examples) / recipe.batch_size)
+    steps = per_epoch * recipe.epochs
     checks = {math.ceil(per_epoch * (n + 1) / CHECKS_PER_EPOCH) for n in range(CHECKS_PER_EPOCH)}
-    step, parts = _stepper(model, recipe, per_epoch * recipe.epochs)
+    step, parts = _stepper(model, recipe, steps)
     batches = (
         (epoch, number, rows)
         for epoch in range(recipe.epochs)
@@ -100,20 +101,22 @@ def train(
     )
     run, saved_at = _SoFar(), time.monotonic()
     if checkpoint and checkpoint.exists():
-        run = _SoFar(**load_training(checkpoint, model, parts))
-        print(f"Going on from step {run.steps:,} of {per_epoch * recipe.epochs:,}.", flush=True)
-    with progress("Training", "step", per_epoch * recipe.epochs - run.steps) as bar:
+        run = _SoFar(**load_training(checkpoint, trainable(model), parts))
+        print(f"Going on from step {run.steps:,} of {steps:,}.", flush=True)
+    with progress("Training", "step", steps - run.steps) as bar:
         for epoch, number, rows in islice(batches, run.steps, None):
             if checkpoint and time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES:
-                save_training(checkpoint, model, parts, vars(run))
+                save_training(checkpoint, trainable(model), parts, vars(run))
                 saved_at = time.monotonic()
             with Stopwatch(device) as watch:
                 run.losses.append(step(collate([examples[n] for n in rows], device)))
-            run.steps, run.seconds = run.steps + 1, run.seconds + watch.seconds
+            run.steps += 1
+            run.seconds += watch.seconds
             bar.update()
             if number not in checks:
                 continue
-            now, loss = round(epoch + number / per_epoch, 2), sum(run.losses) / len(run.losses)
+            now = round(epoch + number / per_epoch, 2)
+            loss = sum(run.losses) / len(run.losses)
             with mixed_precision(device, fast_checks):
                 found = float(score([e.labels for e in validation], predict(model, validation)))
             run.history.append({"epoch": now, "seconds": run.seconds, "loss": loss, "score": found})

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from helpers.finetuning.adapters import Adapter, Fusion, insert, sites
+from helpers.finetuning.checkpoints import Weights, copy_into
 from helpers.finetuning.examples import Batch, Example, by_length, collate
 from helpers.progress import progress
 
@@ -76,21 +77,19 @@ def parts(model: nn.Module, kind: type) -> list[Any]:
     return [module for module in model.modules() if isinstance(module, kind)]
 
 
-def trained_weights(model: nn.Module) -> dict[str, Tensor]:
-    """A copy of all that training can change, which is all that has to be saved."""
-    return {
-        name: weight.detach().to("cpu", copy=True)
-        for name, weight in model.named_parameters()
-        if weight.requires_grad
-    }
+def trainable(model: nn.Module) -> Weights:
+    """All that training can change, which is all that has to be saved."""
+    return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
 
 
-def load_trained(model: nn.Module, weights: dict[str, Tensor]) -> None:
+def trained_weights(model: nn.Module) -> Weights:
+    """A copy of the trainable weights."""
+    return {name: w.detach().to("cpu", copy=True) for name, w in trainable(model).items()}
+
+
+def load_trained(model: nn.Module, weights: Weights) -> None:
     """Put `trained_weights` back, into a model of the same shape."""
-    wanted = {name for name, weight in model.named_parameters() if weight.requires_grad}
-    if other := sorted(wanted ^ weights.keys()):
-        raise ValueError(f"These weights belong to another kind of model: see {other[0]}.")
-    model.load_state_dict(weights, strict=False)
+    copy_into(trainable(model), weights)
 
 
 @torch.no_grad()

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from seqeval.metrics.sequence_labeling import get_entities
 
-from helpers.statistics import RESAMPLES as RESAMPLES
 from helpers.statistics import interval, resamples
 
 Tags = Sequence[Sequence[str]]

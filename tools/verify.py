@@ -13,7 +13,7 @@ from helpers.classifier import ThesisClassifier
 from helpers.contracts import Splitter
 from helpers.experiments.cuts import fingerprint
 from helpers.experiments.journal import Journal
-from helpers.experiments.thesis import CUTS, all_methods
+from helpers.experiments.thesis import all_methods
 from helpers.experiments.visits import load_search
 from helpers.nsp import NspSplitter
 from helpers.settings import DATA
@@ -33,7 +33,8 @@ class NearTies:
     def scores(self, texts: list[str]) -> Sequence[NDArray[np.float32]]:
         scores = self.splitter.scores(texts)
         for text, row in zip(texts, scores, strict=True):
-            if cut := self.cuts.get(fingerprint(text.split())):
+            cut = self.cuts.get(fingerprint(text.split()))
+            if cut:
                 row[cut - 1] -= TOLERANCE
         return scores
 
@@ -54,12 +55,15 @@ def main() -> int:
     texts = [corpus[stored.rows[n]]["text"] for n in chosen]
 
     classifier = ThesisClassifier.load("opinosis")
-    cuts = {line["piece"]: line["cut"] for line in Journal.read(DATA / CUTS).records}
+    cuts = {
+        line["piece"]: line["cut"]
+        for line in Journal.read(DATA / "results/opinosis_cuts.jsonl").records
+    }
     splitter = NearTies(NspSplitter(stored.settings["splitter"]), cuts)
     punkt = PunktSplitter(corpora.train_test(corpus, SEED)["train"]["text"])
     differences = 0
-    for n, fresh in zip(chosen, all_methods(texts, classifier, splitter, punkt), strict=True):
-        for method, result in fresh.items():
+    for method, results in all_methods(texts, classifier, splitter, punkt).items():
+        for n, result in zip(chosen, results, strict=True):
             equal = same_visits(result, stored.results[method][n])
             differences += not equal
             verdict = "equal" if equal else "DIFFERENT"

@@ -1,0 +1,127 @@
+"""What a stored result depends on: its settings, and the code that computes it."""
+
+import ast
+import hashlib
+import inspect
+import json
+import os
+import re
+import sys
+import textwrap
+from collections.abc import Callable
+from dataclasses import asdict, is_dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from helpers.files import Record, digest
+
+# A list or dict that a function fills, such as a log, is not one of its inputs.
+FILLED = re.compile(r"(\w+)(?:\.(?:append|extend|add|update|setdefault)\(|\[.*\] [-+]?= )")
+
+
+class Inputs:
+    """Results with equal inputs share a file, which is named by `id`.
+
+    `code` is functions, classes, modules or plain values; `constants` are such things by name.
+    """
+
+    def __init__(self, settings: Record, *code: Any, **constants: Any) -> None:
+        self.settings: Record = {}
+        self.used: list[tuple[str, Any]] = []  # by name: each number, and a hash of anything else
+        self._seen: list[Any] = []
+        for name, value in settings.items():
+            if isinstance(value, Path):
+                self.settings[f"{name}_sha256"] = digest(value)
+                continue
+            self.settings[name] = as_stored(value)
+            # The same folder can hold another model tomorrow.
+            if isinstance(value, str) and os.path.isfile(f"{value}/config.json"):
+                constants[f"{name}_sha256"] = digest(Path(value))
+        self._add(constants | {"code and data": code})
+        self.id = short_hash([json.dumps(self.settings, sort_keys=True), self.used])
+
+    def _add(self, values: Record) -> None:
+        for name, value in values.items():
+            if not isinstance(value, int | float):
+                value = short_hash(value, self._described)
+            self.used.append((name, value))
+
+    def _described(self, value: Any) -> Any:
+        """What JSON writes for any other object. Of a model, that is only the code of its class."""
+        value = inspect.unwrap(value)
+        if isinstance(value, set | frozenset):
+            return sorted(map(repr, value))
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        if isinstance(value, partial):
+            return [value.func, value.args, value.keywords]
+        if isinstance(value, property):
+            return value.fget
+        if inspect.ismethod(value):
+            return [value.__func__, value.__self__]
+        if not (inspect.ismodule(value) or inspect.isclass(value) or inspect.isfunction(value)):
+            return [type(value), is_dataclass(value) and getattr(value, "__dict__", None)]
+        if value in self._seen or not _is_students(value):
+            return value.__name__
+        self._seen.append(value)
+        members = vars(value).items()
+        if inspect.isclass(value):
+            return [value.__bases__, {k: v for k, v in members if callable(v) or k[:2] != "__"}]
+        tree = _syntax_tree(value)
+        if inspect.ismodule(value):
+            self._add({k: v for k, v in members if k.isupper() and isinstance(v, int | float)})
+            return ast.unparse(tree)  # without comments and layout
+        outside = {**value.__globals__, **inspect.getclosurevars(value).nonlocals}
+        self._add({name: outside[name] for name in sorted(_reads(tree) & outside.keys())})
+        return [ast.unparse(tree), value.__defaults__, value.__kwdefaults__]
+
+
+def plain(value: Any) -> Any:
+    """A dataclass or an array, in a form that JSON can hold."""
+    return value.tolist() if hasattr(value, "tolist") else asdict(value)
+
+
+def as_stored(value: Any) -> Any:
+    """The value as it is read back: with lists for tuples and arrays."""
+    return json.loads(json.dumps(value, default=plain))
+
+
+def short_hash(value: Any, described: Callable[[Any], Any] = plain) -> str:
+    """A name for a value, which does not give its text away."""
+    text = json.dumps(
+        value, default=described, skipkeys=described is not plain, check_circular=False
+    )
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _is_students(code: Any) -> bool:
+    """Whether it is from a notebook or a single file, and not from a library.
+
+    Of `helpers`, only a module that is named as a whole counts. So most upgrades keep the results.
+    """
+    top = str(getattr(code, "__module__", code.__name__)).partition(".")[0]
+    if top == "helpers":
+        return inspect.ismodule(code)
+    return top not in sys.stdlib_module_names and not hasattr(sys.modules.get(top), "__path__")
+
+
+def _syntax_tree(code: Any) -> ast.Module:
+    try:
+        return ast.parse(textwrap.dedent(inspect.getsource(code)))
+    except (OSError, TypeError, SyntaxError):  # typed at a prompt, or a lambda inside a long call
+        return ast.parse("")
+
+
+def _reads(function: ast.Module) -> set[str]:
+    """The names that a function reads, and neither sets nor fills."""
+    read: set[str] = set()
+    own = set(FILLED.findall(ast.unparse(function)))
+    for node in ast.walk(function):
+        if isinstance(node, ast.arg):
+            own.add(node.arg)
+        elif isinstance(node, ast.Name):
+            (read if isinstance(node.ctx, ast.Load) else own).add(node.id)
+    return read - own

@@ -1,0 +1,111 @@
+"""How a run goes on from results of format 1, and from the weights and checkpoints beside them.
+
+Those files are NAME, NAME.2, NAME.3 and so on, and may record a "recipe" of constants.
+"""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from helpers.experiments.inputs import Inputs, short_hash
+from helpers.experiments.journal import JOB, Journal
+from helpers.files import Record, write_whole, writing_whole
+
+# The values behind a file that does not record them.
+UNRECORDED = {
+    "SEED": 0,
+    "WINDOW": 64,
+    "MARGIN": 8,
+    "REDUCTION": 16,
+    "VALUE_PENALTY": 0.01,
+    "WARM_UP": 0.1,
+    "CHECKS_PER_EPOCH": 2,
+    "POOL": 20,
+    "LEAN_POOL": 100,
+    "STATE_SIZE": 128,
+    "DROPOUT": 0.5,
+    "RATE": 0.1,
+    "BATCH_SIZE": 16,
+    "ANNEALING": 0.05,
+    "LOWEST_RATE": 0.0001,
+    "MAX_EPOCHS": 1000,
+}
+
+
+def numbered(plain: Path) -> list[Path]:
+    """The files of one name, the last begun first."""
+    found = [plain]
+    while True:
+        following = plain.with_stem(f"{plain.stem}.{len(found) + 1}")
+        if not following.exists():
+            return found[::-1]
+        found.append(following)
+
+
+def latest(folder: Path, name: str) -> Journal:
+    """The results that were last asked for. Format 1 does not say, so it gives the last begun."""
+    path = folder / "results" / f"{name}.jsonl"
+    if not path.exists():
+        raise FileNotFoundError(f"No results have been stored as {path} yet.")
+    journal = Journal.read(path)
+    if "id" in journal.header:
+        return journal
+    return next(old for old in map(Journal.read, numbered(path)) if "id" not in old.header)
+
+
+def inherited(old: dict[Path, Record], inputs: Inputs, claim: Path, write: bool) -> list[Path]:
+    """Those of the `old` files whose description fits the inputs.
+
+    They do not say which code made them, so they go to the first code that asks, and to no other.
+    The file `claim` notes which that was.
+    """
+    fitting = [path for path, description in old.items() if _fits(description, inputs)]
+    if claim.exists():
+        return fitting if claim.read_text() == inputs.id else []
+    if fitting and write:
+        print(f"Taking {fitting[0].name}, of an earlier release, to come from this code.")
+        write_whole(claim, inputs.id.encode())
+    return fitting
+
+
+def label(journal: Journal, jobs: list[Record], key: Sequence[str]) -> None:
+    """Give lines without a hash that of their job: the nth line with a key is the nth job's."""
+    waiting = defaultdict(list)
+    for line in journal.observations:
+        if "recipe" in journal.header and "job" in line:
+            line[JOB] = line.pop("job")
+        waiting[short_hash([line.get(field) for field in key])].append(line)
+    for job in jobs:
+        lines = waiting[short_hash([job[field] for field in key])]
+        if lines:
+            lines.pop(0).setdefault(JOB, short_hash(job))
+
+
+def rename_adapters(folder: Path, task: str, inputs: Inputs) -> None:
+    """Name a task's adapters and checkpoints after all inputs, and not the settings alone."""
+    old = hashlib.sha256(json.dumps(inputs.settings).encode()).hexdigest()[:16]
+    if _fits(inputs.settings, inputs):
+        for path in folder.glob(f"*/{task}_{old}*"):
+            path.replace(path.with_name(path.name.replace(old, inputs.id)))
+
+
+def convert_checkpoint(checkpoint: Path, name: str, inputs: Inputs) -> None:
+    """Rewrite what `train_in_rounds` kept as a list, in the form of every other checkpoint."""
+    import torch  # drawing stored results needs none
+
+    for path in checkpoint.parent.glob(f"{name}*.checkpoint"):
+        saved = torch.load(path, "cpu", weights_only=True)
+        if isinstance(saved, list) and _fits(inputs.settings | saved[0], inputs):
+            _, losses, weights, optimizer = saved
+            saved = {"state": {"losses": losses}, "weights": weights, "parts": [optimizer]}
+            with writing_whole(checkpoint) as file:
+                torch.save(saved | {"dropout": {}}, file)
+            path.unlink()
+
+
+def _fits(description: Record, inputs: Inputs) -> bool:
+    recipe = UNRECORDED | description.get("recipe", {})
+    same = all(recipe.get(name, value) == value for name, value in dict(inputs.used).items())
+    return same and inputs.settings.items() <= description.items()
