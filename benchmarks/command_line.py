@@ -5,10 +5,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
-from helpers import load_model
 from helpers.messages.public_data import clinc150
 
 
@@ -51,10 +49,6 @@ def main() -> None:
             file.write_text("\n".join(rows["text"][::step]), "utf-8")
             streaming[len(rows) // step] = measure("classify", "--model", model, "-", stdin=file)
         compare("classify", streaming, start_up)
-        replace(load_model(model), scope=None).save(model)
-        spans = measure("classify", "--model", model, "-", stdin=file)[0]
-        ratio = streaming[len(rows)][0] / spans
-        print(f"  {ratio:.2f}x the time of the same classifier in format 1, by the span search")
 
 
 if __name__ == "__main__":

@@ -19,17 +19,14 @@ from timing import plain_scores, race
 
 from helpers import search
 from helpers.devices import describe, pick_device
-from helpers.experiments.cuts import StoredCuts
-from helpers.experiments.journal import Journal
 
 RIVALS_PIECES = {"cpu": 5, "mps": 50, "cuda": 300}  # they are too slow to cut every piece
+SAMPLE = 1000  # pieces to choose the margin on
 
 
 def run_search(replay: Replay, splitter: ReplaySplitter, texts: list[str]) -> list[str]:
-    """Search as `make results` does, and return the pieces that were cut."""
-    with tempfile.TemporaryDirectory() as folder:
-        cuts = StoredCuts(splitter, Journal.resume(Path(folder, "cuts.jsonl"), {}, {}))
-        results = search(texts, replay, cuts, replay.threshold)
+    """Search the texts, and return the pieces that were cut."""
+    results = search(texts, replay, splitter, replay.threshold)
     pieces = [result.text_of(visit) for result in results for visit in result.visits]
     return [piece for piece in pieces if piece in replay.cuts and piece.count(" ") > 1]
 
@@ -47,8 +44,8 @@ def peak_memory(replay: Replay, splitter: ReplaySplitter) -> None:
 
 def compare(replay: Replay, fast: ReplaySplitter, folder: str, rounds: int) -> None:
     pieces = run_search(replay, fast, replay.texts)  # this also warms the device up
-    fill = fast.tokens_read / fast.batches / fast.token_budget
-    print(f"{len(pieces)} pieces, {fast.tokens_read} tokens; the batches are {fill:.0%} full")
+    again = fast.gaps_rescored / fast.gaps_scored
+    print(f"{len(pieces)} pieces; {again:.1%} of their gaps are scored again in float32")
     some = random.Random(0).sample(pieces, min(len(pieces), RIVALS_PIECES[fast.device.type]))
     plain = copy.deepcopy(fast.model).to(fast.dtype)  # the rivals get half precision too
 
@@ -81,6 +78,9 @@ def main(options: list[str] | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_bert(Path(folder), LARGE | {"num_hidden_layers": arguments.layers})
         fast = ReplaySplitter(replay, folder)
+        fast.narrow_margin(
+            random.Random(0).sample(list(replay.cuts), min(len(replay.cuts), SAMPLE))
+        )
         print(f"{describe(device)}, {fast.dtype}, {len(replay.texts)} texts", flush=True)
         if device.type == "cuda":
             peak_memory(replay, fast)

@@ -1,13 +1,12 @@
-"""Does half precision keep float32's cuts? bert-large, on pieces that the Opinosis search cut.
+"""Does half precision keep float32's cuts? On pieces that the Opinosis search cut.
 
-`errors` measures what the margins in helpers/nsp.py are derived from; `cuts` tests them on other
-pieces. Where the hardware lacks a precision, its rounding is emulated.
+It measures the spreads that the margins in helpers/nsp.py are derived from. Where the hardware
+lacks a precision, its rounding is emulated. Run it with PYTHONPATH=tests.
 """
 
 import argparse
 import random
-from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -15,93 +14,66 @@ from standin import Rounding
 
 from helpers import NspSplitter
 from helpers.corpora import opinosis
-from helpers.devices import describe, fastest_dtype, pick_device
-from helpers.experiments.cuts import fingerprint
+from helpers.devices import describe, fastest_dtype
 from helpers.experiments.visits import load_search
-from helpers.nsp import SAFETY, ByText
+from helpers.nsp import MARGINS, close_calls
+from helpers.settings import BERT_LARGE
 
-CLOSEST = Path(__file__).with_name("closest_calls.txt")
 SAMPLED_TEXTS = 800
-FOR_ERRORS = 80
 
 
-class Watched(NspSplitter):
-    """Keeps the half-precision scores as they were before any gap was scored again."""
-
-    def _settle(self, scores: ByText) -> None:
-        self.rough = {text: row.copy() for text, row in scores.items()}
-        super()._settle(scores)
-
-
-def stored_pieces() -> tuple[dict[str, int], list[str]]:
-    """Each piece's stored cut, and the pieces of the first texts in a seeded order."""
-    stored, corpus = load_search(), list(opinosis()["text"])
-    cuts: dict[str, int] = {}
-    for number, (row, result) in enumerate(zip(stored.rows, stored.results["nsp"], strict=True)):
-        if number == SAMPLED_TEXTS:
-            pool = list(cuts)
+def stored_pieces() -> list[str]:
+    """The pieces of three words or more that the search of the first texts cut, shuffled."""
+    stored = load_search()
+    corpus = list(opinosis()["text"])
+    pieces = []
+    for row, result in zip(stored.rows[:SAMPLED_TEXTS], stored.results["nsp"], strict=False):
+        words = corpus[row].split()
         parents = [visit for visit in result.visits if visit.end - visit.start > 1]
-        for parent, left in zip(parents, result.visits[1::2], strict=False):
-            if len(words := corpus[row].split()[parent.start : parent.end]) > 2:
-                cuts[" ".join(words)] = left.end - left.start
-    return cuts, random.Random(0).sample(pool, len(pool))
+        were_cut = parents[: len(result.visits) // 2]
+        pieces += [" ".join(words[one.start : one.end]) for one in were_cut]
+    distinct = [piece for piece in dict.fromkeys(pieces) if len(piece.split()) > 2]
+    return random.Random(0).sample(distinct, len(distinct))
 
 
-def arithmetic(dtype: torch.dtype) -> AbstractContextManager[object]:
-    device = pick_device()
-    emulated = device.type == "cpu" and fastest_dtype(device) != dtype
-    print(f"{dtype}, {'emulated' if emulated else 'native'}, on {describe(device)}", flush=True)
-    return Rounding() if emulated else nullcontext()
+def rough_scores(model: str, dtype: torch.dtype, pieces: list[str]) -> list[np.ndarray]:
+    """The scores in half precision, with no gap scored again."""
+    splitter = NspSplitter(model, dtype=dtype)
+    splitter.margin = -1
+    emulated = splitter.device.type == "cpu" and fastest_dtype(splitter.device) != dtype
+    print(f"{dtype}, {'emulated' if emulated else 'native'}, on {describe(splitter.device)}")
+    with Rounding() if emulated else nullcontext():
+        return splitter.scores(pieces)
 
 
-def measure_errors(dtypes: list[torch.dtype], pieces: list[str]) -> None:
-    exact = NspSplitter(dtype=torch.float32).scores(pieces)
-    for dtype in dtypes:
-        with arithmetic(dtype):
-            (splitter := Watched(dtype=dtype)).scores(pieces)
-        errors = [splitter.rough[piece] - row for piece, row in zip(pieces, exact, strict=True)]
-        sizes, spread = np.abs(np.hstack(errors)), max(np.ptp([*row, 0]) for row in errors)
-        print(
-            f"{len(pieces)} pieces, {len(sizes)} gaps: median error {np.median(sizes):.4f}, "
-            f"largest {sizes.max():.4f}, widest spread {spread:.4f}, margin {SAFETY * spread:.3f}",
-            flush=True,
-        )
-
-
-def compare_cuts(dtype: torch.dtype, cuts: dict[str, int], closest: set[str]) -> None:
-    splitter = Watched(dtype=dtype)
-    margin = splitter.margin
-    with arithmetic(dtype):
-        found = dict(zip(cuts, splitter.scores(list(cuts)), strict=True))
-    equal = sum(found[piece].argmin() + 1 == cut for piece, cut in cuts.items())
-    moved = {piece for piece, cut in cuts.items() if splitter.rough[piece].argmin() + 1 != cut}
-    lead = max([0, *(np.diff(np.sort(found[piece])[:2])[0] for piece in closest)])
+def compare(rough: list[np.ndarray], exact: list[np.ndarray], margin: float) -> None:
+    errors, spreads = [], []
+    moved = wrong = again = 0
+    for ours, right in zip(rough, exact, strict=True):
+        errors += list(abs(ours - right))
+        spreads.append(np.ptp([*(ours - right), 0]))  # a gap that is scored again has no error
+        close = close_calls(ours, margin)
+        again += close.sum()
+        moved += ours.argmin() != right.argmin()
+        wrong += np.where(close, right, ours).argmin() != right.argmin()
     print(
-        f"{equal} of {len(cuts)} cuts are float32's. Half precision alone moves {len(moved)}, and "
-        f"{len(moved & closest)} of the {len(closest)} closest calls (leads up to {lead:.4f}).\n"
-        f"Scored again: {splitter.gaps_rescored / splitter.gaps_scored:.2%} of "
-        f"{splitter.gaps_scored} gaps. The margin went from {margin} to {splitter.margin:.3f}.",
+        f"  {len(exact)} pieces, {len(errors)} gaps: median error {np.median(errors):.4f}, "
+        f"largest {max(errors):.4f}, widest spread {max(spreads):.4f}.\n"
+        f"  Rounding moves {moved} cuts. With the margin of {margin} it moves {wrong}, and "
+        f"{again / len(errors):.1%} of the gaps are scored again.",
         flush=True,
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["errors", "cuts"])
-    parser.add_argument("--dtype", nargs="+", default=["bfloat16", "float16"])
-    parser.add_argument("--pieces", type=int, default=1000)
-    parser.add_argument("--max-words", type=int, default=20, help="long pieces are slow on a CPU")
-    parser.add_argument("--closest", type=int, default=20, help="how many closest calls to include")
+    parser.add_argument("--model", default=BERT_LARGE)
+    parser.add_argument("--pieces", type=int, default=80)
     arguments = parser.parse_args()
-    dtypes, (cuts, pool) = [getattr(torch, name) for name in arguments.dtype], stored_pieces()
-    if arguments.part == "errors":
-        return measure_errors(dtypes, pool[:FOR_ERRORS])
-    names = {line for line in CLOSEST.read_text("utf-8").splitlines() if not line.startswith("#")}
-    closest = [piece for piece in cuts if fingerprint(piece.split()) in names][: arguments.closest]
-    others = [piece for piece in pool[FOR_ERRORS:] if len(piece.split()) <= arguments.max_words]
-    chosen = list(dict.fromkeys(closest + others))[: arguments.pieces]
-    for dtype in dtypes:
-        compare_cuts(dtype, {piece: cuts[piece] for piece in chosen}, set(closest))
+    pieces = stored_pieces()[: arguments.pieces]
+    exact = NspSplitter(arguments.model, dtype=torch.float32).scores(pieces)
+    for dtype, margin in MARGINS.items():
+        compare(rough_scores(arguments.model, dtype, pieces), exact, margin)
 
 
 if __name__ == "__main__":

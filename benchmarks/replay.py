@@ -4,7 +4,7 @@ The models do all their work, and their answers are replaced by the stored ones.
 and the calls that they arrive in, are those of the real search.
 """
 
-import random
+import json
 from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
@@ -15,14 +15,12 @@ import torch
 from numpy.typing import NDArray
 from transformers import BertConfig, BertForNextSentencePrediction
 
-from helpers.experiments.journal import Journal
-from helpers.nsp import NspSplitter
+from helpers.nsp import NspSplitter, close_calls
 from helpers.settings import DATA
 
 WORDS = 40_000  # more than the test texts hold, so that no made-up word occurs twice
-# Random weights make every call a close one. So gaps are drawn for float32 instead, about as often
-# as half_precision.py finds close calls with the real weights.
-CLOSE_CALLS = {torch.bfloat16: 0.05, torch.float16: 0.01}
+# The share of gaps that the real weights send to float32, estimated: see docs/speed.md.
+CLOSE_CALLS = {torch.float16: 0.03, torch.bfloat16: 0.07}
 LARGE = {
     "hidden_size": 1024,
     "num_hidden_layers": 24,
@@ -45,18 +43,25 @@ def write_bert(folder: Path, sizes: dict[str, int]) -> str:
     return str(folder)
 
 
+def stored_lines(name: str) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The settings of a stored result, and its line for each text."""
+    text = (DATA / "results" / f"{name}.jsonl").read_text("utf-8")
+    header, *lines = map(json.loads, text.splitlines())
+    return header["settings"], [line for line in lines if "row" in line]
+
+
 class Replay:
     """A classifier that gives the stored answers, for made-up texts with the real token counts."""
 
     def __init__(self, texts: int | None = None) -> None:
-        visits = Journal.read(DATA / "results/opinosis_visits.jsonl")
-        shapes = Journal.read(DATA / "results/opinosis_texts.jsonl").records[:texts]
-        self.labels, self.threshold = visits.settings["labels"], visits.settings["threshold"]
+        settings, records = stored_lines("opinosis_visits")
+        _, shapes = stored_lines("opinosis_texts")
+        self.labels, self.threshold = settings["labels"], settings["threshold"]
         self.texts: list[str] = []
         self.answers: dict[str, tuple[int, float]] = {}
         self.cuts: dict[str, int] = {}
         numbers = count()
-        for shape, record in zip(shapes, visits.records, strict=False):
+        for shape, record in zip(shapes[:texts], records, strict=False):
             words = [f"w{next(numbers)}" + "x" * (tokens - 1) for tokens in shape["tokens"]]
             self.texts.append(" ".join(words))
             pieces = [" ".join(words[start:end]) for start, end, *_ in record["nsp"]]
@@ -78,18 +83,21 @@ class ReplaySplitter(NspSplitter):
 
     def __init__(self, replay: Replay, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.replay, self.batches = replay, 0
+        self.replay = replay
 
     def scores(self, texts: Iterable[str]) -> list[NDArray[np.float32]]:
-        scores = super().scores(texts := list(texts))
+        texts = list(texts)
+        scores = super().scores(texts)
         for text, row in zip(texts, scores, strict=True):
             row[self.replay.cuts.get(text, 1) - 1] = -np.inf
         return scores
 
-    def _close_calls(self, rough: NDArray[np.float32]) -> NDArray[np.bool_]:
-        close = random.Random(rough.tobytes()).random() < CLOSE_CALLS[self.dtype] * len(rough) / 2
-        return (np.arange(len(rough)) < 2) & close
-
-    def _read(self, *arguments: Any) -> list[torch.Tensor]:
-        self.batches += 1
-        return super()._read(*arguments)
+    def narrow_margin(self, pieces: list[str]) -> None:
+        """Random weights make every call a close one. Find a margin that gives the real share."""
+        margin, self.margin = self.margin, -1  # no gap is scored again meanwhile
+        rough = super().scores(pieces)
+        wanted = CLOSE_CALLS.get(self.dtype, 0) * sum(map(len, rough))
+        while sum(close_calls(row, margin).sum() for row in rough) > wanted and margin > 1e-9:
+            margin *= 0.9
+        self.margin = margin
+        self.gaps_scored = 0

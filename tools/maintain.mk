@@ -25,7 +25,6 @@ verify: $(READY)  ## recompute five stored searches from the corpus
 benchmark: $(READY)  ## speed and memory; wants idle cores
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/gpu.py
-	PYTHONPATH=tests $(BIN)/python benchmarks/feeding.py
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/one_pass.py
 	$(BIN)/python benchmarks/command_line.py
