@@ -17,7 +17,7 @@ from helpers.experiments import thesis as experiment
 from helpers.experiments.runner import Runner
 from helpers.experiments.thesis import Thesis
 from helpers.experiments.visits import load_search
-from helpers.settings import DATA
+from helpers.settings import DATA, PACKAGE
 from helpers.splitters import MiddleSplitter
 
 SHOP = corpora.window_shop().select(range(0, 320, 8))
@@ -107,6 +107,14 @@ def test_another_learning_rate_trains_anew(thesis):
     slower.training = Training(rate=0.05)
     assert ThesisClassifier.load(slower.weights()).history[0]["rate"] == 0.05
     assert ThesisClassifier.load(first).history[0]["rate"] == 0.1
+
+
+def test_other_training_code_trains_anew(thesis, tmp_path, monkeypatch):
+    package = shutil.copytree(PACKAGE, tmp_path / "helpers")
+    monkeypatch.setattr(experiment, "PACKAGE", package)
+    first, file = thesis().weights(), package / "flair_training.py"
+    file.write_text(file.read_text("utf-8").replace("optim.Adadelta", "optim.Adam"), "utf-8")
+    assert thesis().weights() != first
 
 
 def test_other_training_rows_train_anew(thesis):

@@ -20,7 +20,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 verify: $(READY)  ## recompute five stored searches from the corpus
-	$(BIN)/python -m helpers.experiments.verify
+	$(BIN)/python tools/verify.py
 
 benchmark: $(READY)  ## speed and memory; wants idle cores
 	$(BIN)/python benchmarks/speed.py

@@ -28,13 +28,15 @@ from helpers.experiments.visits import StoredSearch, to_record
 from helpers.files import Record
 from helpers.hub import revision_of
 from helpers.nsp import NspSplitter
-from helpers.settings import BERT_BASE, BERT_LARGE
+from helpers.settings import BERT_BASE, BERT_LARGE, PACKAGE
 from helpers.splitters import MiddleSplitter, PunktSplitter, RandomSplitter, split_clauses
 
 TEST_TEXTS = {"reduced": 400, "full": None}
 TOKENS_PER_TEXT = 2500  # about what the splitter reads in one Opinosis search
 SQUARED_LENGTH = 450  # the mean over those texts, in words. Both serve only the forecast.
 BUDGET_PER_TEXT = 8  # of the splitter's tokens; so on a GPU, all texts are searched together
+# A training is too slow to be checked by repeating it, so its weights are tied to these files.
+TRAINING_CODE = ("classifier.py", "flair_training.py", "word_vectors.py")
 
 Methods = Callable[[list[str], Classifier], Mapping[str, Sequence[Result]]]
 
@@ -93,7 +95,9 @@ class Thesis:
         name = f"{self.name}_seed{seed}" if seed else self.name
         choices = {choice.upper(): value for choice, value in asdict(self.training).items()}
         rows = self.parts["train"][:] if self.runner.live else {}
-        inputs = Inputs({"encoder": self.encoder, "seed": seed}, rows, SEED=self.seed, **choices)
+        code = [(PACKAGE / name).read_text("utf-8") for name in TRAINING_CODE]
+        settings = {"encoder": self.encoder, "seed": seed}
+        inputs = Inputs(settings, rows, code, SEED=self.seed, **choices)
 
         def usable(old: Record) -> bool:
             given = self._rows and short_hash([self._rows[:]["text"], self._rows[:]["label"]])
