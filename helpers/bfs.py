@@ -13,7 +13,7 @@ from helpers.contracts import (
     ignored_labels,
     probabilities_of,
 )
-from helpers.progress import progress
+from helpers.settings import progress
 from helpers.splitters import PunktSplitter
 from helpers.words import words_of
 

@@ -17,8 +17,7 @@ from helpers.devices import upload
 from helpers.files import read_description, save_weights
 from helpers.hub import revision_of
 from helpers.packed import batches
-from helpers.progress import progress
-from helpers.settings import BERT_BASE, DATA
+from helpers.settings import BERT_BASE, DATA, progress
 from helpers.word_vectors import WordVectors
 from helpers.words import checked_labels, labelled, words_of
 

@@ -19,9 +19,9 @@ from typing import Any, NoReturn
 import helpers
 from helpers.contracts import check_threshold
 from helpers.files import Record
-from helpers.messages.examples import distinct_examples, real_traffic
 from helpers.messages.folders import check_destination, check_room, read_folder
 from helpers.messages.summaries import evaluation_report, file_report, training_report
+from helpers.messages.training_rows import distinct_examples, real_traffic
 from helpers.messages.units import MAX_CHARACTERS, check_text
 from helpers.settings import (
     BERT_BASE,

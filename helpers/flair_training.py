@@ -16,7 +16,7 @@ from flair.trainers import ModelTrainer
 from flair.trainers.plugins import MetricRecord, TrainerPlugin
 
 from helpers.classifier import ThesisClassifier
-from helpers.progress import progress
+from helpers.settings import progress
 
 Example = tuple[list[str], torch.Tensor, str]  # words, their vectors, and the label
 

@@ -14,8 +14,7 @@ from transformers.utils import logging
 from helpers.devices import fastest_dtype, pick_device
 from helpers.hub import pretrained
 from helpers.packed import Group, in_half_precision, next_sentence_scores
-from helpers.progress import progress
-from helpers.settings import BERT_BASE, BERT_LARGE, MBERT
+from helpers.settings import BERT_BASE, BERT_LARGE, MBERT, progress
 from helpers.splitters import GapSplitter
 from helpers.words import words_of
 

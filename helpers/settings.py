@@ -1,7 +1,9 @@
-"""Where files live, and how much a notebook computes."""
+"""Where files live, how much a notebook computes, and whether it shows its progress."""
 
 import os
 from pathlib import Path
+
+from tqdm import tqdm
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries data/ inside the package, and writes to the current folder.
@@ -32,6 +34,13 @@ def splitter_model(scale: str) -> str:
         return BERT_BASE
     print(f"{BERT_LARGE}: a 1.3 GB download, then up to four times the run time stated above.")
     return BERT_LARGE
+
+
+def progress(task: str, unit: str, total: int | None = None) -> tqdm:
+    """A bar that appears only for slow work, and leaves nothing behind. TQDM_DISABLE=1 hides it."""
+    off = bool(os.environ.get("TQDM_DISABLE"))  # tqdm reads this only when it is imported
+    # All bars share one line, because notebooks cannot move the cursor up.
+    return tqdm(desc=task, unit=unit, total=total, delay=3, leave=False, position=0, disable=off)
 
 
 def runs_folder() -> Path:

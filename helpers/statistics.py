@@ -1,5 +1,6 @@
 """How sure a measured share is, and a threshold that keeps a promise (notebooks 10 and 12)."""
 
+import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -40,9 +41,9 @@ def interval(values: NDArray[np.float64]) -> tuple[float, float]:
 
     A resample in which the measure is not defined (NaN) does not count.
     """
-    defined = values[1:][~np.isnan(values[1:])]
-    low, high = np.percentile(defined, [2.5, 97.5]) if defined.size else (np.nan, np.nan)
-    return float(low), float(high)
+    defined = [value for value in values[1:] if not np.isnan(value)]
+    low, high = np.percentile(defined or [np.nan], [2.5, 97.5]).tolist()
+    return low, high
 
 
 def paired_interval(first: ArrayLike, second: ArrayLike, seed: int = 0) -> tuple[float, float]:
@@ -55,7 +56,9 @@ def paired_interval(first: ArrayLike, second: ArrayLike, seed: int = 0) -> tuple
         reach = float(np.abs(values).max(initial=0))
         return -reach, reach
     low, high = interval(resamples(counts, seed) @ values / counts.sum())
-    return (low, high) if counts[values != 0].sum() >= FEWEST else (min(low, 0.0), max(high, 0.0))
+    if counts[values != 0].sum() < FEWEST:
+        return min(low, 0.0), max(high, 0.0)
+    return low, high
 
 
 def shuffled(items: Iterable[Item], seed: int | random.Random = 0) -> list[Item]:
@@ -101,42 +104,33 @@ def safe_threshold(
     message that no label fits. The promise covers messages drawn as these were.
     """
     check_promise(precision, confidence)
-    proven = _bounds(results, truth, confidence, thresholds)
+    proven = proven_thresholds(results, truth, confidence, thresholds)
     return next((one for one in proven if one.bound >= precision), None)
 
 
-def surest_threshold(
-    results: Sequence[Result],
-    truth: Truth,
-    confidence: float = 0.9,
-    thresholds: Sequence[float] = CANDIDATES,
-) -> SafeThreshold | None:
-    """The threshold that proves the highest precision. It needs no share of the risk of its own."""
-    proven = _bounds(results, truth, confidence, thresholds)
-    return max(proven, key=lambda one: one.bound, default=None)
-
-
-def _bounds(
+def proven_thresholds(
     results: Sequence[Result],
     truth: Truth,
     confidence: float,
-    thresholds: Sequence[float],
+    thresholds: Sequence[float] = CANDIDATES,
 ) -> Iterator[SafeThreshold]:
+    """What each threshold proves, lowest first. All bounds hold together, so any may be chosen."""
     each = 1 - (1 - confidence) / len(thresholds)  # the tests share the risk (Bonferroni)
     for threshold in sorted(thresholds):
         [correct], [accepted] = outcomes(results, truth, [threshold])
-        if accepted.any():
-            test = binomtest(
-                int(sum(correct & accepted)), int(sum(accepted)), alternative="greater"
-            )
+        right = int(correct[accepted].sum())
+        total = int(accepted.sum())
+        if total:
+            test = binomtest(right, total, alternative="greater")
             bound = test.proportion_ci(each).low
-            yield SafeThreshold(threshold, test.statistic, bound, float(accepted.mean()))
+            yield SafeThreshold(threshold, right / total, bound, total / len(truth))
 
 
-def rows_needed(precision: float, confidence: float, tests: int = len(CANDIDATES)) -> int:
+def rows_needed(precision: float, confidence: float) -> int:
     """The fewest accepted messages that can prove a precision, if every one of them is right."""
     check_promise(precision, confidence)
-    return int(np.ceil(np.log((1 - confidence) / tests) / np.log(precision)))
+    risk = (1 - confidence) / len(CANDIDATES)
+    return math.ceil(math.log(risk, precision))  # precision ** rows must fall below the risk
 
 
 def check_promise(precision: float, confidence: float) -> None:

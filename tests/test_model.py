@@ -11,8 +11,8 @@ from transformers import AutoModel, AutoTokenizer
 from helpers import EmbeddingClassifier, corpora, load_model, search, train_model
 from helpers.messages import training
 from helpers.messages.embedding import SentenceVectors
-from helpers.messages.examples import distinct_examples, hold_out
 from helpers.messages.summaries import training_report
+from helpers.messages.training_rows import distinct_examples, hold_out
 from helpers.settings import MINILM
 
 # Saved by the first release. Never rewrite it: add a folder for each new format.

@@ -13,7 +13,7 @@ from helpers.experiments.migration import convert_checkpoint
 from helpers.experiments.runner import Runner
 from helpers.files import Record, save_weights
 from helpers.finetuning.checkpoints import Weights, load_training, save_training
-from helpers.progress import progress
+from helpers.settings import progress
 
 
 def train_in_rounds(

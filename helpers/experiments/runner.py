@@ -18,8 +18,7 @@ from helpers.experiments import migration
 from helpers.experiments.inputs import Inputs, as_stored, short_hash
 from helpers.experiments.journal import FORMAT, JOB, Journal
 from helpers.files import Record, digest, read_description
-from helpers.progress import progress
-from helpers.settings import DATA, choose_scale, runs_folder
+from helpers.settings import DATA, choose_scale, progress, runs_folder
 
 RECHECKED = 3  # stored jobs that are computed again, before the others are trusted
 ROUNDING = 1e-3  # the share by which a number may then differ; on other hardware, ten times that

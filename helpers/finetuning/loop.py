@@ -16,7 +16,7 @@ from helpers.devices import describe, fastest_dtype, pick_dtype
 from helpers.finetuning.checkpoints import load_training, save_training
 from helpers.finetuning.examples import Batch, Example, by_length, collate
 from helpers.finetuning.models import load_trained, trainable, trained_weights
-from helpers.progress import progress
+from helpers.settings import progress
 
 WARM_UP = 0.1  # of all steps; the rate then falls in a straight line
 CHECKS_PER_EPOCH = 2

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from helpers.finetuning.adapters import Adapter, Fusion, insert, sites
 from helpers.finetuning.checkpoints import Weights, copy_into
 from helpers.finetuning.examples import Batch, Example, by_length, collate
-from helpers.progress import progress
+from helpers.settings import progress
 
 
 class Layers(nn.Module):

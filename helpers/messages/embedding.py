@@ -11,8 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from helpers.hub import POOLING
 from helpers.messages.encoder import Encoder
-from helpers.progress import progress
-from helpers.settings import MINILM
+from helpers.settings import MINILM, progress
 from helpers.words import labelled, words_of
 
 MAX_TOKENS = 256  # of one text; MiniLM was trained on no more

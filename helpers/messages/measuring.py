@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from helpers.files import Record
-from helpers.messages.examples import USES, fingerprint, label_list, labelled_texts
 from helpers.messages.model import Model
+from helpers.messages.training_rows import USES, fingerprint, label_list, labelled_texts
 from helpers.statistics import exact_interval, paired_interval
 
 CONFUSIONS, EXAMPLES = 10, 3

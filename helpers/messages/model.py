@@ -11,12 +11,12 @@ from scipy.special import softmax
 from helpers.contracts import ignored_labels
 from helpers.files import Record
 from helpers.messages.embedding import EmbeddingClassifier, SentenceVectors
-from helpers.messages.examples import USES
 from helpers.messages.folders import CLASSIFIER, FORMAT, SPLITTER, read_folder, write_folder
 from helpers.messages.one_pass import OnePassSplitter
 from helpers.messages.readings import Seen, judge
 from helpers.messages.scope import Scope
 from helpers.messages.spans import NoSplitter, SpanResult, weigh_spans
+from helpers.messages.training_rows import USES
 from helpers.messages.wording import Wording
 from helpers.settings import DEFAULT_MODEL
 from helpers.splitters import GapSplitter

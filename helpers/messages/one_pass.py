@@ -15,8 +15,7 @@ from torch import Tensor, nn
 from helpers.files import Record, read_description, save_weights
 from helpers.messages.encoder import Encoder
 from helpers.messages.units import check_texts
-from helpers.progress import progress
-from helpers.settings import DATA
+from helpers.settings import DATA, progress
 from helpers.splitters import GapSplitter
 from helpers.words import words_of
 

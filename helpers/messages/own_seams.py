@@ -10,7 +10,7 @@ from helpers.messages.encoder import Encoder
 from helpers.messages.joined import bare, other_requests, remarks
 from helpers.messages.one_pass import WINDOW, GapScorer, OnePassSplitter
 from helpers.messages.units import units_of
-from helpers.progress import progress
+from helpers.settings import progress
 
 LAYERS, MESSAGES, EPOCHS, BATCH = 5, 1500, 12, 256
 EAGERNESS = 2.0  # added to every logit: new rows show their seams less plainly than these

@@ -11,8 +11,8 @@ from sklearn.svm import SVC
 from sklearn.utils import gen_batches
 
 from helpers.messages.embedding import Embed, Vectors
-from helpers.messages.examples import Example, by_turns
 from helpers.messages.joined import half_bare, other_requests, remarks
+from helpers.messages.training_rows import Example, by_turns
 from helpers.messages.units import denials
 
 MAX_ROWS, MAX_BORDER_ROWS = 20_000, 3000  # that are remembered; that the border is fitted to

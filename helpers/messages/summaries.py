@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from tabulate import tabulate
 
 from helpers.files import Record
-from helpers.messages.examples import FOREIGN, USES
+from helpers.messages.training_rows import FOREIGN, USES
 
 if TYPE_CHECKING:
     from helpers.messages.model import Model

@@ -12,7 +12,13 @@ from helpers.devices import describe
 from helpers.files import Record
 from helpers.messages.embedding import Embed, EmbeddingClassifier, SentenceVectors, remembering
 from helpers.messages.encoder import Encoder
-from helpers.messages.examples import (
+from helpers.messages.joined import bare, half_bare, remarks
+from helpers.messages.measuring import Trial
+from helpers.messages.model import Model
+from helpers.messages.one_pass import OnePassSplitter
+from helpers.messages.own_seams import fit_seams
+from helpers.messages.scope import TOO_ALIKE, fit_scope
+from helpers.messages.training_rows import (
     FOREIGN,
     USES,
     Example,
@@ -24,20 +30,14 @@ from helpers.messages.examples import (
     labelled_texts,
     real_traffic,
 )
-from helpers.messages.joined import bare, half_bare, remarks
-from helpers.messages.measuring import Trial
-from helpers.messages.model import Model
-from helpers.messages.one_pass import OnePassSplitter
-from helpers.messages.own_seams import fit_seams
-from helpers.messages.scope import TOO_ALIKE, fit_scope
 from helpers.messages.wording import fit_wording
 from helpers.settings import MINILM, MULTILINGUAL
 from helpers.statistics import (
     check_promise,
     paired_interval,
+    proven_thresholds,
     rows_needed,
     safe_threshold,
-    surest_threshold,
 )
 
 FILLER = "(filler)"
@@ -110,7 +110,8 @@ def train_model(
     whole, pieces = (Trial(replace(model, splits=s), questions, truth) for s in (False, True))
     results = (pieces if model.splits else whole).results
     safe = safe_threshold(results, truth, precision, confidence) if held else None
-    best = surest_threshold(results, truth, confidence) if traffic else None
+    proven = proven_thresholds(results, truth, confidence)
+    best = max(proven, key=lambda one: one.bound, default=None) if traffic else None
     if not (safe or traffic):  # with no promise to keep, the held-out rows are better spent so
         model = fit(examples)
     model.classifier.embed = vectors  # a model in use must not remember every text

@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 from helpers.messages.embedding import Vectors
-from helpers.messages.examples import Example
+from helpers.messages.training_rows import Example
 from helpers.messages.units import UNSPACED
 
 MAX_TERMS, MAX_CHARACTERS = 30_000, 2000  # that a model knows; of a text that are read

@@ -14,18 +14,19 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from helpers.evaluation import THRESHOLDS
 from helpers.plots import BLUE, GREEN, GREY, INDIGO, NUMBERS, ORANGE, PINK, RED, SKY, WINE
 
+HOLLOW = {"mfc": "none", "mec": "auto"}  # no face, and an edge in the curve's own colour
 # Name, colour and marker of each method. Punkt's hollow squares let the plain curve show through.
 METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "plain": ("plain classifier", GREY, {"marker": "o", "markersize": 4}),
-    "punkt": ("sentences (Punkt)", GREEN, {"marker": "s", "mfc": "none", "mec": GREEN, "lw": 0}),
+    "punkt": ("sentences (Punkt)", GREEN, {"marker": "s", **HOLLOW, "lw": 0}),
     "clauses": ("clauses", ORANGE, {"marker": "^"}),
     "nsp": ("NSP search", BLUE, {"marker": "D", "markersize": 5}),
     "middle": ("middle gap", SKY, {"marker": "v"}),
-    "random": ("random gap", PINK, {"marker": "x", "mec": PINK}),
-    "tfidf": ("TF-IDF", "black", {"marker": "+", "mec": "black"}),
+    "random": ("random gap", PINK, {"marker": "x", "mec": "auto"}),
+    "tfidf": ("TF-IDF", "black", {"marker": "+", "mec": "auto"}),
     "one pass": ("one-pass search", RED, {"marker": "P"}),
-    "spans": ("span search", INDIGO, {"marker": "o", "mfc": "none", "mec": INDIGO, "ls": "--"}),
-    "readings": ("vote of readings", WINE, {"marker": "s", "mfc": "none", "mec": WINE, "ls": "--"}),
+    "spans": ("span search", INDIGO, {"marker": "o", **HOLLOW, "ls": "--"}),
+    "readings": ("vote of readings", WINE, {"marker": "s", **HOLLOW, "ls": "--"}),
 }
 FIGURES = {
     "precision": "09_fig5_3_precision",
@@ -148,10 +149,11 @@ def loss_curve(
 
 
 def _style(method: str, names: ByMethod, colors: ByMethod) -> dict[str, Any]:
-    name, usual, marks = METHODS.get(method, (method, None, {}))
-    color = (colors or {}).get(method, usual)
-    edge = {"mec": color} if "mec" in marks else {}
-    return marks | edge | {"label": (names or {}).get(method, name), "color": color}
+    name, color, marks = METHODS.get(method, (method, None, {}))
+    return marks | {
+        "label": (names or {}).get(method, name),
+        "color": (colors or {}).get(method, color),
+    }
 
 
 def _labelled(
