@@ -40,10 +40,12 @@ if not are_progress_bars_disabled():
     disable_progress_bar()
     enable_progress_bars()
 
-# transformers takes any folder with an old configuration and a large vocabulary for a Mistral.
-for module in "tokenization_utils_base", "tokenization_utils_tokenizers":
+# Two false alarms. transformers takes any folder with an old configuration and a large vocabulary
+# for a Mistral. And it reports the heads that we leave out, though no weight is missing.
+FALSE_ALARM = re.compile("(?s)(?i:bert).*fix_mistral_regex|LOAD REPORT(?!.*(MISSING|MISMATCH))")
+for module in "tokenization_utils_base", "tokenization_utils_tokenizers", "modeling_utils":
     logging.getLogger(f"transformers.{module}").addFilter(
-        lambda record: not re.search("(?is)bert.*fix_mistral_regex", record.getMessage())
+        lambda record: not FALSE_ALARM.search(record.getMessage())
     )
 
 

@@ -42,7 +42,7 @@ assert versions_before == [version(name) for name in ("torch", "numpy")]
 assert "tensorflow" not in sys.modules, "TensorFlow was loaded"
 print(f"torch {version('torch')}, transformers {version('transformers')}")
 """
-NUISANCES = "Loading weights", "missing from font", "could not be fetched"
+NUISANCES = "Loading weights", "LOAD REPORT", "missing from font", "could not be fetched"
 
 
 def new_runtime(base: Path, folder: Path) -> None:
@@ -65,6 +65,7 @@ def rehearse(path: Path, runtime: Path, archive: Path) -> str:
 
     os.environ["JUPYTER_PATH"] = str(runtime)
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "HELPERS_"))}
+    environment["PYDEVD_DISABLE_FILE_VALIDATION"] = "1"  # or Colab's old kernel warns at its start
     with tempfile.TemporaryDirectory() as content, tempfile.TemporaryDirectory() as scratch:
         client = NotebookClient(notebook, kernel_name="colab", timeout=None)
         client.execute(cwd=content, env={**environment, "TMPDIR": scratch})
@@ -73,7 +74,8 @@ def rehearse(path: Path, runtime: Path, archive: Path) -> str:
     shown = json.dumps([outputs, notebook.metadata.get("widgets")])
     for nuisance in NUISANCES:
         assert nuisance not in shown, f'The student would see "{nuisance}".'
-    warnings = [out.text for cell in outputs for out in cell if out.get("name") == "stderr"]
+    errors = [out.text for cell in outputs for out in cell if out.get("name") == "stderr"]
+    warnings = [text for text in errors if "\r" not in text and text.strip()]  # no progress bars
     return "\n".join([outputs[-1][0].text.strip(), *warnings])
 
 
