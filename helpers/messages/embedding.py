@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
+from torch.nn.functional import normalize
 
 from helpers.hub import POOLING
 from helpers.messages.encoder import Encoder
+from helpers.packed import read_rows
 from helpers.settings import MINILM, progress
 from helpers.words import labelled, words_of
 
@@ -49,20 +51,19 @@ class SentenceVectors:
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> Vectors:
-        config, words = self.encoder.model.config, words_of(texts)
-        limit = min(MAX_TOKENS, config.max_position_embeddings)
-        vectors = np.empty((len(words), config.hidden_size), dtype=np.float32)
-        with progress("Embedding", "text", len(words)) as bar:
-            for first in range(0, len(words), TEXTS_AT_ONCE):
-                chunk = [" ".join(text[:limit]) for text in words[first : first + TEXTS_AT_ONCE]]
-                starts = [text[:MAX_CHARACTERS] for text in chunk]
-                ids = list(self.encoder.token_ids(starts, truncation=True, max_length=limit))
-                for batch in self.encoder.batches([len(row) for row in ids]):
+        bert = self.encoder.model
+        limit = min(MAX_TOKENS, bert.config.max_position_embeddings)
+        texts = [" ".join(words[:limit])[:MAX_CHARACTERS] for words in words_of(texts)]
+        vectors = np.empty((len(texts), bert.config.hidden_size), dtype=np.float32)
+        with progress("Embedding", "text", len(texts)) as bar:
+            for first in range(0, len(texts), TEXTS_AT_ONCE):
+                some = texts[first : first + TEXTS_AT_ONCE]
+                ids = list(self.encoder.token_ids(some, truncation=True, max_length=limit))
+                for batch in self.encoder.batches(ids):
                     rows = [ids[n] for n in batch]
-                    tokens = self.encoder(rows).split([len(row) for row in rows])
+                    tokens = read_rows(bert, rows).split(list(map(len, rows)))
                     means = torch.stack([row.mean(dim=0) for row in tokens])
-                    unit = torch.nn.functional.normalize(means)
-                    vectors[first + np.array(batch)] = unit.cpu().numpy()
+                    vectors[first:][batch] = normalize(means).cpu().numpy()
                     bar.update(len(batch))
         return vectors
 
@@ -86,8 +87,6 @@ class EmbeddingClassifier:
     def __init__(self, embed: Embed | None = None) -> None:
         self.embed = embed or SentenceVectors()
         self.labels: list[str] = []
-        self.weight: Vectors = np.empty((0, 0), dtype=np.float32)  # (labels, width)
-        self.bias: Vectors = np.empty(0, dtype=np.float32)
 
     def fit(
         self,

@@ -1,16 +1,15 @@
 """The small pretrained encoder under the one-pass splitter and the embedding classifier."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from itertools import accumulate, groupby
 from typing import Any
 
 import torch
-from torch import Tensor
 from transformers import AutoConfig, AutoTokenizer, BertModel
 
 from helpers.devices import pick_device
 from helpers.hub import pretrained, revision_of
-from helpers.packed import token_vectors
+from helpers.packed import batches
 from helpers.settings import MINILM
 
 TOKEN_BUDGET = {"cpu": 1024, "mps": 8192, "cuda": 32768}
@@ -42,22 +41,7 @@ class Encoder:
         for _, some in groupby(ends, lambda pair: pair[1] // 100_000):
             yield from self.tokenizer([t for t, _ in some], verbose=False, **options)["input_ids"]
 
-    def batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
-        """The positions in `lengths`, longest first, in batches that fit the token budget."""
+    def batches(self, rows: Sequence[Sized]) -> Iterator[list[int]]:
+        """The positions of rows of tokens, longest first, in batches that fit the device."""
         budget = TOKEN_BUDGET.get(self.device.type, TOKEN_BUDGET["cpu"])
-        order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
-        done = 0
-        while done < len(order):
-            batch = order[done : done + max(1, budget // lengths[order[done]])]
-            yield batch
-            done += len(batch)
-
-    def __call__(self, ids: list[list[int]], segments: list[list[int]] | None = None) -> Tensor:
-        """The vectors of all rows' tokens, end to end: (all tokens, width)."""
-        groups = []
-        for _, group in groupby(range(len(ids)), lambda row: len(ids[row])):
-            rows = list(group)
-            block = torch.tensor([ids[row] for row in rows])
-            kinds = torch.tensor([segments[row] for row in rows]) if segments else block * 0
-            groups.append((block, kinds))
-        return token_vectors(self.model, groups)
+        return batches(list(map(len, rows)), budget)

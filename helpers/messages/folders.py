@@ -8,7 +8,7 @@ from numbers import Real
 from pathlib import Path
 
 from helpers.contracts import check_threshold
-from helpers.files import Record, digest
+from helpers.files import Record, digest, write_whole
 
 KIND, FORMAT = "bert-textsplitter model", 2
 DESCRIPTION = "model.json"
@@ -48,7 +48,7 @@ def check_destination(folder: Path) -> None:
     check_room(folder)
 
 
-def write_folder(folder: Path, description: Record, write_weights: Callable[[Path], None]) -> None:
+def write_folder(folder: Path, description: Record, weights: bytes, save_seams: Callable) -> None:
     """Build the model beside `folder`, then swap it in."""
     check_destination(folder)
     folder = folder.resolve()
@@ -56,10 +56,10 @@ def write_folder(folder: Path, description: Record, write_weights: Callable[[Pat
     stage = Path(tempfile.mkdtemp(prefix=f"{folder.name}.saving-", dir=folder.parent))
     new, old = stage / "new", stage / "old"
     try:
-        new.mkdir()
-        write_weights(new)
+        write_whole(new / CLASSIFIER, weights)
+        save_seams(new / SPLITTER)
         digests = {name: digest(new / name) for name in (CLASSIFIER, SPLITTER)}
-        whole = {"kind": KIND, "format": FORMAT, **description, "sha256": digests}
+        whole = {"kind": KIND, **description, "sha256": digests}
         (new / DESCRIPTION).write_text(json.dumps(whole, indent=1) + "\n", "utf-8")
         if folder.exists():
             folder.rename(old)

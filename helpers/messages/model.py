@@ -3,23 +3,26 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load, save
 from scipy.special import softmax
 
-from helpers.contracts import ignored_labels
+from helpers.contracts import check_threshold, ignored_labels
 from helpers.files import Record
 from helpers.messages.embedding import EmbeddingClassifier, SentenceVectors
 from helpers.messages.folders import CLASSIFIER, FORMAT, SPLITTER, read_folder, write_folder
 from helpers.messages.one_pass import OnePassSplitter
 from helpers.messages.readings import Seen, judge
 from helpers.messages.scope import Scope
-from helpers.messages.spans import NoSplitter, SpanResult, weigh_spans
+from helpers.messages.spans import TEXTS_AT_ONCE, NoSplitter, SpanResult, weigh_spans
 from helpers.messages.training_rows import USES
+from helpers.messages.units import check_texts
 from helpers.messages.wording import Wording
 from helpers.settings import DEFAULT_MODEL
 from helpers.splitters import GapSplitter
+from helpers.words import listed
 
 # Its vector is saved, to notice an encoder that has changed behind the same name.
 PROBE = "Is this the encoder that the model was trained with?"
@@ -50,9 +53,13 @@ class Model:
         """One result for each text."""
         if self.scope is None:
             return weigh_spans(texts, self.classifier, self.splitter, self.threshold, self.ignore)
-        labels, seams = self.classifier.labels, self.seams if self.splits else None
-        ignore = ignored_labels(self.classifier, self.ignore)
-        return list(judge(texts, self.look, labels, seams, self.threshold, ignore))
+        check_threshold(self.threshold)
+        ignored_labels(self.classifier, self.ignore)
+        texts, results = listed(texts, "texts"), list[SpanResult]()
+        check_texts(texts)
+        for first in range(0, len(texts), TEXTS_AT_ONCE):
+            results += judge(texts[first : first + TEXTS_AT_ONCE], self)
+        return results
 
     def look(self, texts: list[str]) -> list[Seen]:
         """What the classifier, the wording and the scope say about each text, read whole."""
@@ -63,8 +70,8 @@ class Model:
         real = np.array([label not in self.ignore for label in self.classifier.labels])
         asked = softmax(logits, axis=1)[:, real].sum(axis=1).clip(1e-30, 1)
         classes = softmax(np.where(real, logits + self.wording(texts), -np.inf), axis=1)
-        columns = classes, 1 - asked, asked * classes.max(axis=1), *self.scope(vectors)
-        return [Seen(*row) for row in zip(*columns, strict=True)]
+        rows = zip(classes, asked, self.scope(vectors), strict=True)
+        return [Seen(row, 1 - ask, ask * row.max(), *signs) for row, ask, signs in rows]
 
     def intents(self, texts: Iterable[str]) -> list[list[SpanResult]]:
         """Per text, one result for each intent, in the order of the text. This always splits."""
@@ -72,16 +79,11 @@ class Model:
 
     def save(self, folder: str | Path) -> None:
         """Write a model folder. Only an empty folder or an earlier model is replaced."""
-
-        def write_weights(into: Path) -> None:
-            weight, bias = self.classifier.weight, self.classifier.bias
-            tensors = {"weight": weight, "bias": bias, "probe": self.classifier.embed([PROBE])}
-            if self.scope and self.wording:
-                tensors |= self.scope.tensors() | self.wording.tensors()
-                tensors |= {use: np.array(sorted(self.known.get(use, ())), "<i8") for use in USES}
-            (into / CLASSIFIER).write_bytes(save(tensors))
-            self.seams.save(into / SPLITTER)
-
+        weight, bias = self.classifier.weight, self.classifier.bias
+        tensors = {"weight": weight, "bias": bias, "probe": self.classifier.embed([PROBE])}
+        if self.scope and self.wording:
+            tensors |= self.scope.tensors() | self.wording.tensors()
+            tensors |= {use: np.array(sorted(self.known.get(use, ())), "<i8") for use in USES}
         description = {
             "format": FORMAT if self.scope else 1,
             "encoder": self.encoder,
@@ -91,13 +93,14 @@ class Model:
             "threshold": self.threshold,
             "record": self.record,
         }
-        write_folder(Path(folder).expanduser(), description, write_weights)
+        write_folder(Path(folder).expanduser(), description, save(tensors), self.seams.save)
 
 
 def load_model(folder: str | Path = DEFAULT_MODEL) -> Model:
     """The model saved in `folder`; by default, the window shop's."""
     folder = Path(folder).expanduser()
-    saved, tensors = read_folder(folder), load((folder / CLASSIFIER).read_bytes())
+    saved = read_folder(folder)
+    tensors: Any = load((folder / CLASSIFIER).read_bytes())
     if not len(set(saved["labels"])) == len(saved["labels"]) == len(tensors["bias"]):
         raise ValueError(f"The model in {folder} is damaged: its labels do not fit its weights.")
     scoped = saved["format"] > 1
@@ -114,15 +117,11 @@ def load_model(folder: str | Path = DEFAULT_MODEL) -> Model:
         )
     classifier.labels = saved["labels"]
     classifier.weight, classifier.bias = tensors["weight"], tensors["bias"]
-    return Model(
-        classifier,
-        OnePassSplitter(folder / SPLITTER),
-        saved["splits"],
-        saved["threshold"],
-        frozenset(saved["ignore"]),
-        saved["encoder"],
-        saved["record"],
-        Scope.of(tensors) if scoped else None,
-        Wording(tensors["terms"], tensors["rarity"], tensors["votes"]) if scoped else None,
-        {use: frozenset(tensors[use].tolist()) for use in USES if scoped},
-    )
+    seams, ignore = OnePassSplitter(folder / SPLITTER), frozenset(saved["ignore"])
+    common = saved["splits"], saved["threshold"], ignore, saved["encoder"], saved["record"]
+    if not scoped:
+        return Model(classifier, seams, *common)
+    scope = Scope(*map(tensors.get, ["vectors", "ends", "denying", "border", "floor"]))
+    wording = Wording(*map(tensors.get, ["terms", "rarity", "votes"]))
+    known = {use: frozenset(tensors[use].tolist()) for use in USES}
+    return Model(classifier, seams, *common, scope, wording, known)

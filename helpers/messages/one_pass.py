@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from helpers.files import Record, read_description, save_weights
 from helpers.messages.encoder import Encoder
 from helpers.messages.units import check_texts
+from helpers.packed import token_vectors
 from helpers.settings import DATA, progress
 from helpers.splitters import GapSplitter
 from helpers.words import words_of
@@ -74,7 +75,11 @@ class GapScorer(nn.Module):
     def beside_gaps(self, rows: list[Row]) -> Tensor:
         """The vectors of the two tokens beside each gap: (all gaps, 2 * width)."""
         # The vocabulary is lower case, so the segment ids, which one text leaves free, carry case.
-        hidden = self.encoder([row.ids for row in rows], [row.capitals for row in rows])
+        groups = []
+        for _, equally_long in groupby(rows, lambda row: len(row.ids)):
+            ids, capitals, _ = zip(*equally_long, strict=True)
+            groups.append((torch.tensor(ids), torch.tensor(capitals)))
+        hidden = token_vectors(self.bert, groups)
         starts, offset = [], 0
         for row in rows:
             starts += [offset + start for start in row.starts]
@@ -128,14 +133,14 @@ class OnePassSplitter(GapSplitter):
     def scores(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
         """Per text, one score for each gap between words. The lowest is the cut."""
         words = words_of(texts)
-        self.check([" ".join(text) for text in words])
+        check_texts(map(" ".join, words))
         scores = [np.empty(len(text) - 1, dtype=np.float32) for text in words]
         views = [(n, *window) for n, text in enumerate(words) for window in windows(len(text))]
         with progress("Scoring gaps", "window", len(views)) as bar:
             for first in range(0, len(views), 4096):  # bounds the tokens held in memory
                 chunk = views[first : first + 4096]
                 rows = self.scorer.rows([words[n][at : at + WINDOW] for n, at, _ in chunk])
-                for batch in self.scorer.encoder.batches([len(row.ids) for row in rows]):
+                for batch in self.scorer.encoder.batches([row.ids for row in rows]):
                     found = self.scorer([rows[k] for k in batch])
                     on_host = torch.cat(found).cpu().split([len(logits) for logits in found])
                     for k, logits in zip(batch, on_host, strict=True):

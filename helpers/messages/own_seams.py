@@ -36,7 +36,7 @@ def fit_seams(texts: Sequence[str], name: str, seed: int = 0) -> OnePassSplitter
         torch.default_generator.manual_seed(seed)
         scorer = GapScorer(encoder)
         rows = scorer.rows(messages)
-        batches = list(encoder.batches([len(row.ids) for row in rows]))
+        batches = list(encoder.batches([row.ids for row in rows]))
         with torch.no_grad(), progress("Learning seams", "batch", len(batches)) as bar:
             found = []
             for batch in batches:

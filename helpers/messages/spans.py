@@ -85,8 +85,9 @@ def weigh_spans(
         pieces = [
             " ".join(text[a:b]) for text, some in zip(batch, spans, strict=True) for a, b in some
         ]
-        tables = np.split(probabilities_of(classifier, pieces), np.cumsum([*map(len, spans)])[:-1])
-        for text, weights, table in zip(batch, spans, tables, strict=True):
+        rows = iter(probabilities_of(classifier, pieces))
+        for text, weights in zip(batch, spans, strict=True):
+            table = np.array([next(rows) for _ in weights])
             visits = tuple(
                 Visit(*span, classifier.labels[row.argmax()], float(row.max()))
                 for span, row in zip(weights, table, strict=True)
@@ -121,7 +122,7 @@ def findings_of(
     weights: dict[Span, float],
     table: NDArray[np.float64],
     labels: Sequence[str],
-    ignore: frozenset[str],
+    ignore: Collection[str],
 ) -> tuple[Visit, ...]:
     """Average the spans over each stretch of words, then pick labels, surest first."""
     allowed = [number for number, label in enumerate(labels) if label not in ignore]
@@ -130,21 +131,22 @@ def findings_of(
     spans = list(weights)
     stretch = {edge: n for n, edge in enumerate(sorted({edge for s in spans for edge in s}))}
     votes = table * np.array(list(weights.values()))[:, None]  # (spans, labels)
+    owns = [slice(stretch[start], stretch[end]) for start, end in spans]
     sums = np.zeros((len(stretch) - 1, len(labels)))
     covering: list[list[int]] = [[] for _ in sums]
-    for number, (start, end) in enumerate(spans):
-        sums[stretch[start] : stretch[end]] += votes[number]
-        for n in range(stretch[start], stretch[end]):
-            covering[n].append(number)
+    for number, own in enumerate(owns):
+        sums[own] += votes[number]
+        for numbers in covering[own]:
+            numbers.append(number)
     shares = (sums / sums.sum(axis=1, keepdims=True))[:, allowed]  # (stretches, allowed labels)
 
     found: dict[int, Visit] = {}
     taken = np.zeros(len(sums), dtype=bool)
     for n in np.argsort(-shares.max(axis=1), kind="stable"):
         label = allowed[shares[n].argmax()]
-        start, end = spans[max(covering[n], key=lambda number: votes[number, label])]
-        own = slice(stretch[start], stretch[end])
-        if label not in found and not taken[own].any():
+        best = max(covering[n], key=lambda number: votes[number, label])
+        if label not in found and not taken[owns[best]].any():
+            start, end = spans[best]
             found[label] = Visit(start, end, labels[label], float(shares[n].max()))
-            taken[own] = True
+            taken[owns[best]] = True
     return tuple(found.values())

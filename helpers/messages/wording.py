@@ -7,13 +7,13 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
+from helpers.files import Record
 from helpers.messages.embedding import Vectors
 from helpers.messages.training_rows import Example
 from helpers.messages.units import UNSPACED
@@ -45,7 +45,7 @@ class Wording:
             return self.votes[-1]
         return self.tf_idf.transform(texts) @ self.votes[:-1] + self.votes[-1]
 
-    def tensors(self) -> dict[str, NDArray[Any]]:
+    def tensors(self) -> Record:
         return {"terms": self.terms, "rarity": self.idf, "votes": self.votes.astype(np.float16)}
 
 
