@@ -210,7 +210,8 @@ def _fill(table: Table, names: Names, sheet: cells.Sheet, top: int) -> None:
     table.columns = {kind: [] for kind in names}
     for number, row in rows.items():
         # Files that were joined end to end repeat their header, and perhaps in another order.
-        again = top and " " not in _clean(row[places["text"][0]]) and _places(names, row)
+        one_word = top and any(row) and " " not in _clean(row[places["text"][0]])
+        again = one_word and _places(names, row)
         # With one wanted column, a single cell that says "text" proves little.
         repeats = again and (len(names) > 1 or {*map(_name, header)} <= {*map(_name, row)})
         if repeats and again != places:
