@@ -44,7 +44,7 @@ __all__ = [
     "weigh_spans",
 ]
 
-# These load on first use: most bring torch or flair with them, and the core needs no `messages`.
+# These load on first use: most bring torch with them, and the core needs no `messages`.
 _LATE = {
     "NspSplitter": "helpers.nsp",
     "ThesisClassifier": "helpers.classifier",

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
@@ -92,7 +91,7 @@ class ThesisClassifier:
         return nn.ModuleDict({"gru": gru, "linear": linear})
 
     @torch.no_grad()
-    def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """Probabilities, shape (texts, labels)."""
         words = words_of(texts)
         order, logits = [], []

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 ROUNDING = 1e-4  # how far outside 0 to 1 a probability may lie
 
@@ -22,7 +21,7 @@ class Splitter(Protocol):
         """Per text, one score for each gap between words. The lowest is the cut."""
 
 
-def probabilities_of(classifier: Classifier, texts: list[str]) -> NDArray[np.float64]:
+def probabilities_of(classifier: Classifier, texts: list[str]) -> np.ndarray:
     """The classifier's checked answer. A text that occurs twice is classified once."""
     rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
     table = np.asarray(classifier(list(rows)), dtype=float)

@@ -42,7 +42,11 @@ if not are_progress_bars_disabled():
 
 # Two false alarms. transformers takes any folder with an old configuration and a large vocabulary
 # for a Mistral. And it reports the heads that we leave out, though no weight is missing.
-FALSE_ALARM = re.compile("(?s)(?i:bert).*fix_mistral_regex|LOAD REPORT(?!.*(MISSING|MISMATCH))")
+FALSE_ALARM = re.compile(
+    "(?s)(?i:bert).*fix_mistral_regex"
+    "|were not used when initializing"  # transformers 4
+    "|LOAD REPORT(?!.*(MISSING|MISMATCH))"  # transformers 5
+)
 for module in "tokenization_utils_base", "tokenization_utils_tokenizers", "modeling_utils":
     logging.getLogger(f"transformers.{module}").addFilter(
         lambda record: not FALSE_ALARM.search(record.getMessage())

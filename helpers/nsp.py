@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from transformers import AutoConfig, AutoTokenizer, BertForNextSentencePrediction
-from transformers.utils import logging
 
 from helpers.devices import fastest_dtype, pick_device
 from helpers.hub import pretrained
@@ -83,7 +81,7 @@ class NspSplitter(GapSplitter):
                     f"{MAX_CHARACTERS:,} characters."
                 )
 
-    def scores(self, texts: Iterable[str]) -> list[NDArray[np.float32]]:
+    def scores(self, texts: Iterable[str]) -> list[np.ndarray]:
         """Per text, one score for each gap between words. The lowest is the cut."""
         texts = [" ".join(words) for words in words_of(texts)]
         self.check(texts)
@@ -126,7 +124,7 @@ class NspSplitter(GapSplitter):
             pairs_of[text] = [_Pair(tokens, end) for end in ends[:-1]]  # no gap after the last word
         return pairs_of
 
-    def _score(self, model: Any, pairs: list[_Pair]) -> NDArray[np.float32]:
+    def _score(self, model: Any, pairs: list[_Pair]) -> np.ndarray:
         """Each pair's score, batch by batch."""
         scores = torch.empty(len(pairs), dtype=torch.float32, device=self.device)
         done = 0
@@ -178,7 +176,7 @@ class NspSplitter(GapSplitter):
         return groups
 
 
-def close_calls(scores: NDArray[np.float32], margin: float) -> NDArray[np.bool_]:
+def close_calls(scores: np.ndarray, margin: float) -> np.ndarray:
     """Which gaps of one text might be the lowest in float32. None, if the winner is clear."""
     if not np.isfinite(scores).all():  # float16 has overflowed
         return np.full(len(scores), True)
@@ -196,14 +194,7 @@ def _load_with_head(name: str) -> BertForNextSentencePrediction:
     folder = pretrained(name)
     if AutoConfig.from_pretrained(folder).model_type != "bert":
         raise refusal
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # or it reports that we leave out the head for masked words
-    try:
-        model, info = BertForNextSentencePrediction.from_pretrained(
-            folder, output_loading_info=True
-        )
-    finally:
-        logging.set_verbosity(verbosity)
+    model, info = BertForNextSentencePrediction.from_pretrained(folder, output_loading_info=True)
     if info["missing_keys"]:
         raise refusal
 

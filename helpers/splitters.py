@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from helpers.contracts import cuts_of
 from helpers.words import listed, words_of
@@ -20,7 +19,7 @@ class GapSplitter(ABC):
     """Cuts a text in two, at the gap with the lowest score. Ties go to the first gap."""
 
     @abstractmethod
-    def scores(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
+    def scores(self, texts: Sequence[str]) -> list[np.ndarray]:
         """Per text, one score for each gap between words."""
 
     def split(self, texts: Sequence[str]) -> list[tuple[str, str]]:
@@ -38,7 +37,7 @@ class GapSplitter(ABC):
 class MiddleSplitter(GapSplitter):
     """Cuts in the middle, without reading (notebook 10)."""
 
-    def scores(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
+    def scores(self, texts: Sequence[str]) -> list[np.ndarray]:
         lengths = map(len, words_of(texts))
         return [np.abs(np.arange(1, n) - n // 2).astype(np.float32) for n in lengths]
 
@@ -46,7 +45,7 @@ class MiddleSplitter(GapSplitter):
 class RandomSplitter(GapSplitter):
     """Cuts at a random gap, which is always the same for one text (notebook 10)."""
 
-    def scores(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
+    def scores(self, texts: Sequence[str]) -> list[np.ndarray]:
         rows = []
         for words in words_of(texts):
             generator = np.random.default_rng(zlib.crc32(" ".join(words).encode()))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.stats import binomtest
 
 from helpers.bfs import Result
@@ -26,7 +26,7 @@ def exact_interval(right: int, total: int) -> tuple[float, float]:
     return binomtest(right, total).proportion_ci() if total else (0.0, 1.0)
 
 
-def resamples(counts: int | NDArray[np.int64], seed: int = 0) -> NDArray[np.float64]:
+def resamples(counts: int | np.ndarray, seed: int = 0) -> np.ndarray:
     """The bootstrap: how often each text is drawn, (1 + RESAMPLES, texts). Row 0 is the sample.
 
     `counts` is the number of texts, or of each kind of text. Too few give resamples of NaN.
@@ -36,7 +36,7 @@ def resamples(counts: int | NDArray[np.int64], seed: int = 0) -> NDArray[np.floa
     return np.vstack([counts, draws * (1.0 if counts.sum() >= FEWEST else np.nan)])
 
 
-def interval(values: NDArray[np.float64]) -> tuple[float, float]:
+def interval(values: np.ndarray) -> tuple[float, float]:
     """The middle 95% of the resamples, which follow the measurement itself in `values`.
 
     A resample in which the measure is not defined (NaN) does not count.
@@ -79,7 +79,7 @@ class SafeThreshold:
 
 def outcomes(
     results: Sequence[Result], truth: Truth, thresholds: Sequence[float]
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Whether each answer is right, and whether it is accepted: both (thresholds, texts)."""
     correct = np.zeros((len(thresholds), len(results)), dtype=bool)
     accepted = correct.copy()

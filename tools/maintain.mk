@@ -24,6 +24,7 @@ verify: $(READY)  ## recompute five stored searches from the corpus
 
 benchmark: $(READY)  ## speed and memory; wants idle cores
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/against_flair.py
 	$(BIN)/python benchmarks/gpu.py
 	$(BIN)/python benchmarks/memory.py
 	$(BIN)/python benchmarks/one_pass.py
