@@ -1,6 +1,6 @@
 """`python -m helpers`: every command. docs/command-line.md describes them.
 
-Heavy modules are imported late, so that help and refusals come at once.
+Heavy modules are imported late, so that help comes at once.
 """
 
 import argparse
@@ -12,16 +12,13 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NoReturn
 
 import helpers
-from helpers.contracts import check_threshold
 from helpers.files import Record
-from helpers.messages.folders import check_destination, check_room, read_folder
+from helpers.messages.folders import check_destination, check_room
 from helpers.messages.summaries import evaluation_report, file_report, training_report
-from helpers.messages.training_rows import distinct_examples, real_traffic
 from helpers.messages.units import MAX_CHARACTERS, check_text
 from helpers.settings import (
     BERT_BASE,
@@ -30,7 +27,6 @@ from helpers.settings import (
     DEFAULT_MODEL,
     MINILM,
     ROOT,
-    choose_scale,
     runs_folder,
 )
 
@@ -42,45 +38,41 @@ ESCAPES = {n: f"\\x{n:02x}" for n in (*range(32), *range(127, 160))}
 
 def _classify(options: Namespace) -> None:
     """Print a text's class, its probability and the deciding words."""
-    _check_model(options)
-    if options.file:
-        return _classify_file(options)
-    if options.out:
-        raise ValueError("--out needs --file, a table of messages.")
-    if not options.text.strip():
-        raise ValueError("The text is blank.")
-    check_text(options.text, "The text")
-    stream = arriving_lines(sys.stdin.buffer, options.encoding or "utf-8")
-    model = None
-    for lines in stream if options.text == "-" else [[options.text]]:
-        model = model or _load(options)
-        _say(*map(json.dumps if options.json else _in_words, _answers(model, lines, options.all)))
-
-
-def _classify_file(options: Namespace) -> None:
     from helpers.messages.answers import check_answers, write_answers
     from helpers.messages.tables import read_table
 
-    columns, out = {"text": options.text_column}, options.out
-    table = read_table(options.file, columns, options.encoding, options.header_row, options.sheet)
+    out = options.out
+    if options.file:
+        columns = {"text": options.text_column}
+        table = read_table(
+            options.file, columns, options.encoding, options.header_row, options.sheet
+        )
+        _say(*table.warnings, file=sys.stderr)
+        texts = table.columns["text"]
+        batches: Any = (texts[n : n + ROWS_AT_ONCE] for n in range(0, len(texts), ROWS_AT_ONCE))
+    elif out:
+        raise ValueError("--out needs --file, a table of messages.")
+    elif options.text == "-":
+        batches = arriving_lines(sys.stdin.buffer, options.encoding or "utf-8")
+    elif options.text.strip():
+        batches = [[options.text]]
+    else:
+        raise ValueError("The text is blank.")
+
     if out:
         check_answers(table, out, options.overwrite)
-    for warning in table.warnings:
-        _say(warning, file=sys.stderr)
-    model, texts = _load(options), table.columns["text"]
-    answers: list[Record] = []
-    for first in range(0, len(texts), ROWS_AT_ONCE):
-        answers += _answers(model, texts[first : first + ROWS_AT_ONCE], options.all)
-    if not out:
-        return _say(*map(json.dumps if options.json else _in_words, answers))
-    for one in answers:
-        one["probability"] = round(one["probability"], 4)
-        if options.all:
-            one["intents"] = " | ".join(intent["label"] for intent in one["intents"])
-    names = ["answer", "probability", "piece", "accepted"] + ["intents"] * options.all
-    write_answers(table, names, answers, out, options.overwrite)
-    accepted, blank = sum(one["accepted"] for one in answers), texts.count("")
-    _say(f"Rows: {len(texts):,}. Accepted: {accepted:,}. No text: {blank:,}. Saved in {out}.")
+    model = _load(options)
+    rows: list[Record] = []
+    for lines in batches:
+        answers = _answers(model, lines, options.all)
+        if out:
+            rows += map(_in_cells, answers)
+        else:
+            _say(*map(json.dumps if options.json else _in_words, answers))
+    if out:
+        names = ["answer", "probability", "piece", "accepted"] + ["intents"] * options.all
+        write_answers(table, names, rows, out, options.overwrite)
+        _say(f"Saved the answers in {out}.")
 
 
 def arriving_lines(stream: Any, encoding: str) -> Iterator[list[str]]:
@@ -134,79 +126,83 @@ def _in_words(answer: Record) -> str:
     return "{label} ({probability:.2f}{}): {piece}".format(doubt, **answer)
 
 
+def _in_cells(answer: Record) -> Record:
+    answer["probability"] = round(answer["probability"], 4)
+    if "intents" in answer:
+        answer["intents"] = " | ".join(intent["label"] for intent in answer["intents"])
+    return answer
+
+
 def _train(options: Namespace) -> None:
     """Train a model on labelled messages, and save it."""
-    from helpers.statistics import check_promise
-
-    check_promise(options.precision, options.confidence)
     check_destination(options.out)
-    examples, calibrate = _read(options.file, options), None
-    report = file_report(examples)
+    examples = _read(options.file, options)
+    calibrate = None
     if options.calibrate:
         traffic = _read(options.calibrate, options)
         calibrate = traffic.texts, traffic.labels
-        report += [f"{options.calibrate.name}: {line}" for line in file_report(traffic)]
-    # Training checks the rows too, but only after its slow imports.
-    distinct = distinct_examples(examples.texts, examples.labels, options.filler)
-    real_traffic(calibrate, distinct, options.out_of_scope)
-    _say(*report)
-    names = "precision", "confidence", "filler", "split", "encoder", "multilingual", "out_of_scope"
-    settings = {name: getattr(options, name) for name in names}
-    model = helpers.train_model(examples.texts, examples.labels, calibrate=calibrate, **settings)
+    model = helpers.train_model(
+        examples.texts,
+        examples.labels,
+        options.precision,
+        options.confidence,
+        options.filler,
+        options.split,
+        options.encoder,
+        multilingual=options.multilingual,
+        calibrate=calibrate,
+        out_of_scope=options.out_of_scope,
+    )
     model.save(options.out)
     _say(*training_report(model), f"Saved the model in {options.out}.")
 
 
 def _evaluate(options: Namespace) -> None:
     """Measure a model on labelled messages."""
-    _check_model(options)
-    rows = _read(options.file, options)
+    rows = _read(options.file, options, sys.stderr if options.json else None)
     found = helpers.evaluate_model(_load(options), rows.texts, rows.labels, options.out_of_scope)
     if options.json:
-        _say(json.dumps(found | {"file": file_report(rows)}))
+        _say(json.dumps(found))
     else:
-        _say(*file_report(rows), *evaluation_report(found))
+        _say(*evaluation_report(found))
 
 
 def _thesis(options: Namespace) -> None:
     """Run the thesis's experiment on labelled messages, and draw its figures."""
-    out, examples = options.out, _read(options.file, options)
+    out = options.out
     check_room(out / "results")
+    examples = _read(options.file, options)
 
     from datasets import Dataset
 
     from helpers.evaluation import at_equal_coverage
-    from helpers.plots import formats_of, render, report
-
-    formats, look = formats_of(options.format), report.read_look(options.look)
-    if options.texts is not None and options.texts < 1:
-        raise ValueError(f"--texts must be at least 1, not {options.texts}.")
-    if not find_spec("flair"):
-        raise ValueError('The thesis\'s classifier needs flair: pip install ".[thesis]".')
-    _say(*file_report(examples))
-
     from helpers.experiments.runner import Runner
     from helpers.experiments.thesis import Thesis
-    from helpers.nsp import NspSplitter
+    from helpers.plots import formats_of, render, report
 
-    NspSplitter.check(examples.texts)
+    # All that can be refused comes before the hours of training.
+    formats = formats_of(options.format)
+    look = report.read_look(options.look)
+    if options.texts is not None and options.texts < 1:
+        raise ValueError("--texts must be at least 1.")
+    helpers.NspSplitter.check(examples.texts)
+
     columns = {"row": range(len(examples.texts)), "text": examples.texts, "label": examples.labels}
     runner = Runner("full", f"python -m helpers thesis --file {options.file.name}", out)
     thesis = Thesis(runner, "messages", options.seed, Dataset.from_dict(columns), options.encoder)
-    thesis.count, trained_on = options.texts, set(thesis.parts["train"]["text"])
-    twice = sum(text in trained_on for text in thesis.parts["test"]["text"])
-    if twice:
-        _say(f"{twice:,} test texts also occur in training, which flatters every method.")
+    thesis.count = options.texts
+    if set(thesis.parts["train"]["text"]).intersection(thesis.parts["test"]["text"]):
+        print("Some test texts also occur in training, which flatters every method.")
     stored = thesis.search(options.splitter)
     for name, figure in report.thesis_figures(stored, out, options.file.stem, look):
         render(figure, name, out, formats)
+
     stored = replace(stored, results=thesis.controls().results | {"nsp": stored.results["nsp"]})
     compared = at_equal_coverage(stored.results, stored.truth)
     render(report.equal_coverage_figure(stored, compared, look), "10_risk_coverage", out, formats)
     compared.to_csv(out / "10_mean_risk.csv", index=False, float_format="%.6g")
-    table = compared.iloc[:, :6].to_string(index=False, float_format="{:.1%}".format)
-    about = f"Mean risk at equal coverage on {len(stored.rows):,} test texts, with 95% intervals:"
-    _say(about, *table.splitlines(), f"The figures and their numbers are in {out}.")
+    print(compared.round(3).to_string(index=False))
+    print(f"The figures, and this table of the mean risk at equal coverage, are in {out}.")
 
 
 def _data(options: Namespace) -> None:
@@ -222,15 +218,15 @@ def _figures(options: Namespace) -> None:
     from helpers.experiments.visits import load_search
     from helpers.plots import formats_of, render, report
 
-    formats, look = formats_of(options.format), report.read_look(options.look)
+    look = report.read_look(options.look)
     folder = options.run or DATA
-    out = Path(os.environ.get("HELPERS_FIGURES") or (options.run or ROOT) / "figures")
+    out = _path(os.environ.get("HELPERS_FIGURES") or (options.run or ROOT) / "figures")
     stored = load_search(folder)
     if not stored.rows:
         raise ValueError(f"The run in {folder} has not saved a search yet.")
     for name, figure in report.thesis_figures(stored, folder, "Opinosis", look):
-        render(figure, name, out.expanduser(), formats)
-    print(f"Drew the figures of {len(stored.rows):,} texts in {out}.")
+        render(figure, name, out, formats_of(options.format))
+    print(f"Drew the figures in {out}.")
 
 
 def _results(options: Namespace) -> None:
@@ -246,14 +242,14 @@ def _results(options: Namespace) -> None:
     print(f"{len(thesis.search().rows):,} searches are stored in {runner.folder}.")
 
 
-def _read(file: Path, options: Namespace) -> Any:
-    names = "text_column", "label_column", "encoding", "header_row", "sheet"
-    return helpers.read_examples(file, *map(vars(options).get, names))
-
-
-def _check_model(options: Namespace) -> None:
-    check_threshold(options.threshold or 0)
-    read_folder(options.model)
+def _read(file: Path, options: Namespace, report_to: Any = None) -> Any:
+    """The labelled rows of a file. It also prints what was read, and what was skipped."""
+    columns = options.text_column, options.label_column
+    rows = helpers.read_examples(
+        file, *columns, options.encoding, options.header_row, options.sheet
+    )
+    _say(f"{file}:", *file_report(rows), file=report_to)
+    return rows
 
 
 def _load(options: Namespace) -> Any:
@@ -262,10 +258,11 @@ def _load(options: Namespace) -> Any:
 
 
 def _say(*lines: str, file: Any = None) -> None:
-    print("\n".join(line.translate(ESCAPES) for line in lines), file=file, flush=True)
+    for line in lines:
+        print(line.translate(ESCAPES), file=file, flush=True)
 
 
-def _path(name: str) -> Path:
+def _path(name: str | Path) -> Path:
     return Path(os.path.expanduser(name))
 
 
@@ -314,8 +311,7 @@ def _parser() -> _Parser:
     add("--encoder", default=BERT_BASE, help="the classifier's BERT")
 
     figures.add_argument("--run", type=_path, help="your runs folder; default: the course's run")
-    scales = ["reduced", "full"]
-    results.add_argument("--scale", type=choose_scale, choices=scales, default="reduced")
+    results.add_argument("--scale", choices=["reduced", "full"], default="reduced")
 
     for add in classify.add_argument, evaluate.add_argument:
         add("--model", type=_path, default=DEFAULT_MODEL, help="a folder; default: the shop's")

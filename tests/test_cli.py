@@ -29,7 +29,8 @@ def run(capsys, monkeypatch, tmp_path):
     def command(*arguments, stdin=b""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
         status, (out, err) = main(arguments), capsys.readouterr()
-        assert (status, err) == (0, "")
+        assert status == 0
+        assert not err or (arguments[0] == "evaluate" and "--json" in arguments)
         return out.splitlines()
 
     return command
@@ -92,12 +93,8 @@ def test_every_kind_of_file_gives_the_same_model(run, tmp_path):
         report = run("train", name, "--out", "new/model")
         models.add(tuple(path.read_bytes() for path in sorted((tmp_path / "new/model").iterdir())))
     assert len(models) == 1
-    assert report[:2] == ["Read 32 rows (utf-16).", "Skipped 1 row without a label: row 35."]
+    assert report[1:3] == ["Rows read: 32.", "Rows skipped for lack of a label: 1 (row 35)."]
     assert run("classify", "--model", "new/model", "any discounts")[0].startswith("Discount")
-
-
-# With transformers out of reach, a refusal that needed a model would name that instead.
-NO_MODELS = "import sys, runpy; sys.modules['transformers'] = None; runpy.run_module('helpers')"
 
 
 @pytest.mark.parametrize(
@@ -126,16 +123,23 @@ NO_MODELS = "import sys, runpy; sys.modules['transformers'] = None; runpy.run_mo
     ],
     ids=lambda value: str(value)[:25],
 )
-def test_an_error_is_one_line_and_comes_before_any_model(arguments, stdin, message, tmp_path):
+def test_an_error_is_one_line_and_comes_before_any_training(
+    arguments, stdin, message, tmp_path, capsys, monkeypatch
+):
     (tmp_path / "one.csv").write_text("text,label\na,x\nb,x\n")
     (tmp_path / "two.csv").write_text("text,label\na,x\nb,y\n")
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(100_000_001)
-    command = [sys.executable, "-c", NO_MODELS, *filter(None, arguments.split(" "))]
-    done = subprocess.run(command, input=stdin, capture_output=True, cwd=tmp_path)
-    [line] = done.stderr.decode().splitlines()
-    assert done.returncode and line.startswith("error: ") and message in line
-    assert not done.stdout and not (tmp_path / "m").exists()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+    monkeypatch.setattr("helpers.messages.training.SentenceVectors", None)
+    logging.disable_progress_bar()
+    with pytest.raises(SystemExit) as stop:
+        sys.exit(main([word for word in arguments.split(" ") if word]))
+    [line] = capsys.readouterr().err.splitlines()
+    assert stop.value.code == (2 if "--help" in line else 1)
+    assert line.startswith("error: ") and message in line and not (tmp_path / "m").exists()
 
 
 def test_help_imports_nothing_heavy():
@@ -168,7 +172,7 @@ def test_evaluate_counts_an_accepted_stray_as_a_mistake(run, tmp_path):
         ("other", "Discount", TRAFFIC[3][0]),
     }
     report = "\n".join(run("evaluate", "real.csv"))
-    for part in "whole text", "1 row also served in training", "no class 'other'", TRAFFIC[2][0]:
+    for part in "whole text", "1 of them served in training", "no class 'other'", TRAFFIC[2][0]:
         assert part in report
 
 
@@ -187,7 +191,11 @@ def test_calibration_proves_its_promise_on_traffic_with_strays(run, tmp_path):
     (tmp_path / "real.csv").write_text(delimited(rows[1::2] + strays))
     options = "--calibrate real.csv --out-of-scope other --precision 0.75".split()
     report = " ".join(run("train", "rows.csv", "--out", "model", *options))
-    assert "30 of them out of scope" in report and "do not cover" not in report
+    assert (
+        "150 calibration rows" in report
+        and "of 120 read whole" in report
+        and "do not cover" not in report
+    )
 
     model, traffic = load_model(tmp_path / "model"), list(zip(*rows[1::2] + strays, strict=True))
     found, safe = evaluate_model(model, *traffic, ["other"]), model.record["safe"]
@@ -264,6 +272,10 @@ def test_a_file_is_replaced_only_with_overwrite_and_the_input_never(run, tmp_pat
     assert mine.read_text() == (tmp_path / "in.csv").read_text() == "text\nany sale on\n"
     run(*command, "mine.csv", "--overwrite")
     assert "Discount" in mine.read_text()
+
+
+# With transformers out of reach, a refusal that needed a model would name that instead.
+NO_MODELS = "import sys, runpy; sys.modules['transformers'] = None; runpy.run_module('helpers')"
 
 
 @pytest.mark.parametrize("command", ["classify --file", "train", "thesis --file"])

@@ -9,7 +9,6 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from helpers import EmbeddingClassifier, corpora, load_model, search, train_model
-from helpers.messages import training
 from helpers.messages.embedding import SentenceVectors
 from helpers.messages.summaries import training_report
 from helpers.messages.training_rows import distinct_examples, hold_out
@@ -91,7 +90,7 @@ def test_a_model_of_each_format_opens_whole_and_is_saved_as_it_was(folder, tmp_p
     ):
         assert (result.label, result.piece) == (label, piece)
         assert result.probability == pytest.approx(probability, abs=1e-3)
-    assert training_report(old)
+    assert f"threshold {old.threshold} " in " ".join(training_report(old)).lower()
     old.save(tmp_path)
     assert load_model(tmp_path).classify(list(expected["answers"])) == results
 
@@ -222,7 +221,7 @@ def test_a_small_file_gives_a_working_model_and_no_promise():
     tiny = train_model(texts, ["greeting"] * 3 + ["cancel"] * 3)
     results = tiny.classify(["hey, good day", "please cancel the order"])
     assert [(r.label, r.accepted) for r in results] == [("greeting", True), ("cancel", True)]
-    assert tiny.record["safe"] is None and "Too few rows" in " ".join(training_report(tiny))
+    assert tiny.record["safe"] is None and "at least 44 accepted" in " ".join(training_report(tiny))
     assert isinstance(tiny.classifier.embed, SentenceVectors)
 
 
@@ -250,14 +249,5 @@ def test_a_promise_is_made_by_the_classifier_that_was_measured():
     assert (np.mean(right), len(right) / len(held)) == pytest.approx(
         (safe["precision"], safe["coverage"])
     )
+    assert f"at least {int(100 * safe['bound'])}% precision" in " ".join(training_report(proven))
     assert safe["bound"] >= 0.7 and proven.ignore == {"Small Talk"}
-
-
-@pytest.mark.parametrize(
-    ("gained", "lost", "verdict"),
-    [(0, 30, "hurts"), (0, 8, "does not help"), (30, 42, "does not help"), (30, 0, "helps")],
-)
-def test_only_a_clear_loss_is_reported_as_one(gained, lost, verdict):
-    same = [True] * (1000 - gained - lost)
-    split, whole = [True] * gained + [False] * lost, [False] * gained + [True] * lost
-    assert training._compare(split + same, whole + same)["splitting"] == verdict

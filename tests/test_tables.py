@@ -146,14 +146,14 @@ def test_a_sheets_errors_are_skipped_and_counted_in_any_kind_of_file(read):
     ("content", "warning"),
     [
         ("text;label\nKje je moj račun;Račun\n".encode("cp1250"), "cp1250: račun.*--encoding"),
-        ("text,label\na,1\nb,1.0\nc,2\n", "separate classes: '1' and '1.0'.$"),
-        ("text,label\na,top up\nb,Top_up\nc,-1\nd,1\n", "classes: 'Top_up' and 'top up'.$"),
+        ("text,label\na,1\nb,1.0\nc,2\n", "separate classes: {'1', '1.0'}.$"),
+        ("text,label\na,top up\nb,Top_up\nc,-1\nd,1\n", "classes: {'Top_up', 'top up'}.$"),
         ('text,label\n"any sale,b\na frame 5",c\n', "Row 2 has two lines"),
         ("label,text,note\na,fine,\nb,hello, any sale\n", "text in row 3 may be cut short"),
     ],
 )
 def test_the_report_points_out_what_may_be_misread(content, warning, read):
-    assert re.search(warning, file_report(read(content))[-1])
+    assert re.search(warning, list(file_report(read(content)))[-1])
 
 
 def test_numbers_as_labels_stay_as_written(read):

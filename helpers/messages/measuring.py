@@ -1,48 +1,17 @@
 """How a model does on labelled messages (notebook 13)."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
 from helpers.files import Record
 from helpers.messages.model import Model
 from helpers.messages.training_rows import USES, fingerprint, label_list, labelled_texts
 from helpers.statistics import exact_interval, paired_interval
 
-CONFUSIONS, EXAMPLES = 10, 3
-
-
-class Trial:
-    """A model's answers beside the true labels. Each array has one value a row."""
-
-    def __init__(self, model: Model, texts: list[str], truth: list[str | None]) -> None:
-        """A truth of None marks a row that fits no class."""
-        self.results = model.classify(texts)
-        self.truth = np.array(truth, dtype=object)
-        self.answers = np.array([result.label for result in self.results], dtype=object)
-        self.accepted = np.array([result.accepted for result in self.results])
-        self.inside = self.truth.astype(bool)
-        self.right = self.answers == self.truth
-        self.hits = self.right[self.inside]  # only of the rows in scope
-
-    def shares(self) -> Record:
-        return _with_intervals(
-            accuracy=self.hits,
-            precision=self.right[self.accepted],
-            coverage=self.accepted,
-            in_scope_coverage=self.accepted[self.inside],
-            out_of_scope_accepted=self.accepted[~self.inside],
-        )
-
-    def shares_of(self, label: str) -> Record:
-        own = self.truth == label
-        precision = own[self.accepted & (self.answers == label)]
-        return _with_intervals(
-            accuracy=self.right[own], precision=precision, coverage=self.accepted[own]
-        )
+CONFUSIONS = 10  # the commonest pairs of a label and a wrong answer
+EXAMPLES = 3  # texts that are quoted for each
 
 
 def evaluate_model(
@@ -53,24 +22,27 @@ def evaluate_model(
     A row is out of scope if its label is in `out_of_scope`, or is filler to the model.
     """
     texts, labels = labelled_texts(texts, labels)
-    outside = model.ignore.union(label_list(out_of_scope))
-    truth = [None if label in outside else label for label in labels]
-    trial = Trial(model, texts, truth)
-    whole = Trial(replace(model, splits=False), texts, truth) if model.splits else trial
-    classes = set(labels) - outside
+    classes = set(labels).difference(model.ignore, label_list(out_of_scope))
+    rows = pd.DataFrame({"text": texts, "label": labels})
+    inside = rows.label.isin(classes)
+    rows["inside"] = inside
+    whole = _answered(rows, replace(model, splits=False))
+    rows = _answered(rows, model) if model.splits else whole
+
+    ours, theirs = rows.right[inside], whole.right[inside]
     found = {
-        "rows": len(texts),
-        "out_of_scope": truth.count(None),
+        "rows": len(rows),
+        "out_of_scope": sum(~inside),
         "threshold": model.threshold,
-        **trial.shares(),
-        "whole": whole.shares(),
-        "gain": float(trial.hits.mean() - whole.hits.mean()) if classes else None,
-        "gain_interval": paired_interval(trial.hits, whole.hits) if classes else None,
+        **_shares(rows, rows),
+        "whole": _shares(whole, whole),
+        "gain": float(ours.mean() - theirs.mean()) if classes else None,
+        "gain_interval": paired_interval(ours, theirs) if classes else None,
         "classes": {
-            label: trial.shares_of(label)
-            for label in sorted(classes.union(trial.answers[trial.accepted]))
+            label: _shares(rows[inside & (rows.label == label)], rows[rows.answer == label])
+            for label in sorted(classes.union(rows.answer[rows.accepted]))
         },
-        "confusions": _confusions(trial, texts, labels),
+        "confusions": _confusions(rows),
         "unknown_labels": sorted(classes.difference(model.classifier.labels)),
     }
     for use in USES:
@@ -80,24 +52,37 @@ def evaluate_model(
     return found
 
 
-def _with_intervals(**trials: NDArray) -> Record:
+def _answered(rows: pd.DataFrame, model: Model) -> pd.DataFrame:
+    """The rows, with the model's answers in new columns."""
+    answers = [(one.label, one.probability, one.accepted) for one in model.classify(rows.text)]
+    rows = rows.join(pd.DataFrame(answers, columns=["answer", "probability", "accepted"]))
+    return rows.assign(right=rows.inside & (rows.answer == rows.label))
+
+
+def _shares(asked: pd.DataFrame, answered: pd.DataFrame) -> Record:
+    """For one class, `asked` are the rows with its label, and `answered` those that got it."""
+    trials = {
+        "accuracy": asked.right[asked.inside],
+        "precision": answered.right[answered.accepted],
+        "coverage": asked.accepted,
+        "in_scope_coverage": asked.accepted[asked.inside],
+        "out_of_scope_accepted": asked.accepted[~asked.inside],
+    }
     found: Record = {"intervals": {}, "counts": {}}
-    for name, some in trials.items():
-        right, total = int(some.sum()), len(some)
-        found[name] = right / total if total else None
-        found["intervals"][name] = exact_interval(right, total) if total else None
-        found["counts"][name] = [right, total]
+    for name, outcomes in trials.items():
+        hits, total = sum(outcomes), len(outcomes)
+        found[name] = hits / total if total else None
+        found["intervals"][name] = exact_interval(hits, total) if total else None
+        found["counts"][name] = [hits, total]
     return found
 
 
-def _confusions(trial: Trial, texts: list[str], labels: list[str]) -> list[Record]:
+def _confusions(rows: pd.DataFrame) -> list[Record]:
     """Wrong labels, and accepted out-of-scope rows; the most confident examples first."""
-    wrong = np.flatnonzero(~trial.right & (trial.inside | trial.accepted))
-    pairs = defaultdict(list)
-    for n in sorted(wrong, key=lambda n: -trial.results[n].probability):
-        pairs[labels[n], trial.answers[n]].append(texts[n])
+    wrong = rows[~rows.right & (rows.inside | rows.accepted)]
+    wrong = wrong.sort_values("probability", ascending=False, kind="stable")
     found = [
-        {"label": label, "answer": answer, "count": len(some), "examples": some[:EXAMPLES]}
-        for (label, answer), some in pairs.items()
+        {"label": label, "answer": answer, "count": len(texts), "examples": list(texts)[:EXAMPLES]}
+        for (label, answer), texts in wrong.groupby(["label", "answer"], sort=False).text
     ]
     return sorted(found, key=lambda one: -one["count"])[:CONFUSIONS]

@@ -1,8 +1,8 @@
 """What labelled messages must be like to train on, and which are held out. Loads no model."""
 
-import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from hashlib import sha256
 from itertools import count
 
 from helpers.messages.units import check_texts
@@ -15,7 +15,7 @@ USES = ("training", "calibration")  # a model keeps the fingerprints of the rows
 Example = tuple[str, str]  # text, label
 
 
-def labelled_texts(texts: Iterable[str], labels: Iterable[str]) -> tuple[list[str], list[str]]:
+def labelled_texts(texts: Iterable, labels: Iterable) -> tuple[list, list]:
     """Two lists of one length, of texts that a model takes and of labels that are strings."""
     texts, labels = labelled(texts, labels)
     check_texts(texts)
@@ -32,21 +32,21 @@ def label_list(labels: Collection[str]) -> list[str]:
 
 
 def distinct_examples(
-    texts: Sequence[str], labels: Sequence[str], filler: Collection[str] = ()
+    texts: list[str], labels: list[str], filler: Collection[str] = ()
 ) -> list[Example]:
     """Each pair once, in an order that looks random and does not depend on the file's."""
-    texts, labels = labelled_texts(texts, labels)
-    pairs = {(" ".join(text.split()), label) for text, label in zip(texts, labels, strict=True)}
     classes = set(labels)
     if len(classes) < 2:
         raise ValueError(f"The rows have only one class, {labels[0]!r}. A classifier needs two.")
-    _check_among(filler, classes, "filler")
+    check_among(filler, classes, "filler")
     if classes.issubset(label_list(filler)):
         raise ValueError("Every class is filler, so there would be no answer to give.")
-    return sorted(pairs, key=lambda pair: (hashlib.sha256(pair[0].encode()).digest(), pair))
+    pairs = {(" ".join(text.split()), label) for text, label in zip(texts, labels, strict=True)}
+    return sorted(pairs, key=lambda pair: (sha256(pair[0].encode()).digest(), pair))
 
 
-def _check_among(wanted: Collection[str], labels: set[str], kind: str) -> None:
+def check_among(wanted: Collection[str], labels: set[str], kind: str) -> None:
+    """Refuse a label that no row has, since it is probably misspelt."""
     for label in label_list(wanted):
         if label not in labels:
             raise ValueError(f"No row has the {kind} label {label!r}, only {sorted(labels)[:20]}.")
@@ -58,7 +58,8 @@ def hold_out(examples: list[Example]) -> tuple[list[Example], list[Example]]:
     copies = defaultdict(list)
     for text, label in examples:
         copies[_plain(text)].append((text, label))
-    left, wanted = Counter(label for _, label in examples), min(len(examples) // 4, MAX_HELD_OUT)
+    left = Counter(label for _, label in examples)
+    wanted = min(len(examples) // 4, MAX_HELD_OUT)
     train: list[Example] = []
     held: list[Example] = []
     for group in copies.values():
@@ -71,42 +72,29 @@ def hold_out(examples: list[Example]) -> tuple[list[Example], list[Example]]:
     return train, held
 
 
-def real_traffic(
-    rows: tuple[Sequence[str], Sequence[str]] | None,
-    examples: list[Example],
-    out_of_scope: Collection[str] = (),
-) -> tuple[list[Example], int]:
-    """The rows to calibrate on, and how many were left out because they are among `examples`."""
-    if rows is not None and len(rows) != 2:
+def real_traffic(rows: Sequence, examples: list[Example]) -> list[Example]:
+    """The rows to calibrate on, as pairs, without those that are among `examples`."""
+    if len(rows) != 2:
         raise TypeError("`calibrate` is a pair: (texts, labels).")
-    pairs = list(zip(*labelled_texts(*rows), strict=True)) if rows is not None else []
-    _check_among(out_of_scope, {label for _, label in examples + pairs}, "out-of-scope")
     trained = {_plain(text) for text, _ in examples}
-    fresh = [pair for pair in pairs if _plain(pair[0]) not in trained]
-    if pairs and not fresh:
+    pairs = zip(*labelled_texts(*rows), strict=True)
+    fresh = [(text, label) for text, label in pairs if _plain(text) not in trained]
+    if not fresh:
         raise ValueError("Every row to calibrate on is also a training row. They must be new.")
-    return fresh, len(pairs) - len(fresh)
+    return fresh
 
 
 def by_turns(examples: Sequence[Example]) -> list[Example]:
     """Each class's first row, then each one's second, and so on: any prefix is balanced."""
-    turns: defaultdict[str, Iterator[int]] = defaultdict(count)
+    turns: dict = defaultdict(count)
     return sorted(examples, key=lambda example: next(turns[example[1]]))
 
 
 def fingerprint(text: str) -> int:
     """A number by which a model knows a text again without holding it."""
-    digest = hashlib.sha256(_plain(text).encode()).digest()
+    digest = sha256(_plain(text).encode()).digest()
     return int.from_bytes(digest[:8], "little", signed=True)
 
 
 def _plain(text: str) -> str:
     return " ".join(text.casefold().split()).strip(" .?!")
-
-
-def conflicts(examples: list[Example]) -> dict[str, list[str]]:
-    """The texts that occur under several labels, with those labels."""
-    labels = defaultdict(list)
-    for text, label in examples:
-        labels[text].append(label)
-    return {text: found for text, found in labels.items() if len(found) > 1}
