@@ -1,6 +1,7 @@
 import random
 from dataclasses import asdict, replace
 
+import nbformat
 import numpy as np
 import pytest
 import torch
@@ -20,14 +21,13 @@ from helpers.experiments.slovene import (
     TRIALS,
     Run,
     TaskResults,
-    with_seeds,
 )
 from helpers.finetuning import loop, models, tasks
 from helpers.finetuning.adapters import Adapter, Fusion
-from helpers.finetuning.examples import Example, by_length, classified, collate, tagged
+from helpers.finetuning.examples import Example, collate, in_batches, one_epoch, tagged
 from helpers.finetuning.loop import Recipe, predict, train
 from helpers.finetuning.scores import compared, counts, f1, resampled_f1
-from helpers.settings import DATA
+from helpers.settings import DATA, ROOT
 
 CPU = torch.device("cpu")
 SENTENCES = [["the", "skylight", "leaks"], ["hello"], ["how", "much", "is", "the", "door"]]
@@ -55,6 +55,24 @@ def slovene():
     return tasks.slovene()
 
 
+@pytest.fixture(scope="module")
+def chinese(tokenizer):
+    """What notebook 15 defines to read its headlines."""
+    cells = nbformat.read(ROOT / "notebooks/15_chinese_topics.ipynb", as_version=4).cells
+    sources = [cell.source for cell in cells if cell.cell_type == "code"]
+    names = {"tokenizer": tokenizer}
+    exec(next(code for code in sources if "import json" in code).partition("\nMODEL")[0], names)
+    exec(next(code for code in sources if "def classified" in code).partition("\n\n")[0], names)
+    for cell in cells:
+        if "corpus" in cell.metadata.get("tags", []):
+            exec(cell.source, names)
+    return names
+
+
+def with_seeds(name, count):
+    return [name, *(f"{name}, seed {seed}" for seed in range(1, count))]
+
+
 def store(own, jobs, folder):
     own.run(jobs, Runner("full", "test", folder))
 
@@ -74,25 +92,27 @@ def test_every_word_keeps_its_label_even_with_no_token_or_a_special_one(tokenize
     assert tokens.count("[SEP]") == 1
 
 
-def test_a_text_past_the_last_position(tokenizer):
-    assert len(classified(tokenizer, "door " * 600, 0).inputs) == 512
+def test_a_text_past_the_last_position(tokenizer, chinese):
+    assert len(chinese["classified"]("door " * 600, 0).inputs) == 512
     with pytest.raises(ValueError, match="602 tokens"):
         tagged(tokenizer, ["door"] * 600, [0] * 600)
 
 
-@given(st.lists(st.integers(1, 9), max_size=80), st.integers(1, 5), st.booleans())
-def test_batches_hold_each_example_once(lengths, size, shuffled):
+@given(st.lists(st.integers(1, 9), max_size=80), st.integers(1, 5), st.integers(1, 20))
+def test_batches_hold_each_example_once(lengths, size, pool):
     examples = [Example(torch.zeros(n), [0], [0]) for n in lengths]
-    batches = by_length(examples, size, random.Random(0) if shuffled else None)
+    batches = one_epoch(examples, size, random.Random(0), pool)
     assert sorted(n for batch in batches for n in batch) == list(range(len(lengths)))
     assert len(batches) == -(-len(lengths) // size)
+    read = [n for rows, _ in in_batches(examples, CPU) for n in rows]
+    assert read == sorted(range(len(lengths)), key=lengths.__getitem__)
 
 
 def test_a_larger_pool_needs_less_padding():
     examples = [Example(torch.zeros(n), [0], [0]) for n in range(1, 41)]
 
     def tokens(pool):
-        batches = by_length(examples, 4, random.Random(0), pool)
+        batches = one_epoch(examples, 4, random.Random(0), pool)
         return sum(collate([examples[n] for n in batch], CPU).inputs.numel() for batch in batches)
 
     assert tokens(1) > tokens(3) > tokens(10) == 4 * sum(range(4, 41, 4))
@@ -206,7 +226,7 @@ def wider(width):
     return adapter
 
 
-@pytest.mark.parametrize("shape", [(), (1, 2), (20, 9)])  # the order of the products depends on it
+@pytest.mark.parametrize("shape", [(), (1, 2), (20, 9)])
 @pytest.mark.parametrize("kinds", [[Adapter], [Adapter] * 3, [Adapter, Doubled], [Adapter, wider]])
 def test_fusion_has_the_formulas_output_and_gradients(kinds, shape):
     torch.manual_seed(0)
@@ -417,7 +437,6 @@ def test_validation_chooses_the_recipe_and_never_the_seed():
         "full": "full, epochs 3",
         "fusion of one": "fusion of one",
     }
-    assert found.seeds("full, epochs 3") == ["full, epochs 3", "full, epochs 3, seed 1"]
 
 
 def test_further_seeds_are_runs_of_their_own(tiny_bert, tmp_path, monkeypatch):
@@ -428,17 +447,18 @@ def test_further_seeds_are_runs_of_their_own(tiny_bert, tmp_path, monkeypatch):
     store(quick, [("upos", name) for name in names], tmp_path)
 
     found = read(tmp_path, "upos")
-    assert found.seeds("head") == ["head", "head, seed 1", "head, seed 2"]
+    assert list(found.methods) == names
     assert len({found.methods[name]["history"][0]["loss"] for name in names}) == 5
     assert quick.adapters("upos") is fused
 
 
-def test_tnews_has_the_studys_classes_and_no_leak():
-    require(*tasks.TNEWS.values())
-    parts = tasks.tnews()
+def test_tnews_has_the_studys_classes_and_no_leak(chinese):
+    require("tnews/train.json", "tnews/dev.json", "tnews/test_public.json")
+    parts = chinese["tnews"]()
+    assert parts.num_rows == {"train": 9391, "validation": 1970, "test": 1876}
     texts = [set(part["text"]) for part in parts.values()]
     assert sum(map(len, texts)) == len(set.union(*texts)) and len(parts["test"]) == 14 * 134
-    classes = set(tasks.sample_headlines()["train"]["label"])
+    classes = set(chinese["sample"]["train"]["label"])
     assert len(classes) == 14 and all(set(part["label"]) == classes for part in parts.values())
 
 

@@ -1,7 +1,6 @@
 """The Slovene study's sentences at one scale, as its models take them (notebooks 16 and 17)."""
 
 from dataclasses import asdict, replace
-from typing import Any
 
 import torch
 from transformers import AutoTokenizer, BertModel
@@ -12,7 +11,7 @@ from helpers.experiments.slovene import TARGETS
 from helpers.files import Record
 from helpers.finetuning import models, tasks
 from helpers.finetuning.examples import Example, tagged
-from helpers.finetuning.loop import mixed_precision
+from helpers.finetuning.loop import Labels, mixed_precision
 from helpers.hub import pretrained, revision_of
 from helpers.settings import MBERT, choose_scale
 
@@ -45,9 +44,10 @@ class Sentences:
             task: sorted({tag for part in corpus.values() for row in part[task] for tag in row})
             for task, corpus in self.corpora.items()
         }
-        self._inputs: dict[tuple[int, str, int], dict[int, list[Example]]] = {}
+        self._vectors: Record = {}
 
-    def rows(self, task: str, part: str) -> dict[str, list[Any]]:
+    def rows(self, task: str, part: str) -> Record:
+        """The columns of as many of a part's sentences as the plan allows."""
         most = self.plan.sentences.get(part)
         if part == "train" and task not in TARGETS:
             most = self.plan.sentences.get("support", most)
@@ -55,20 +55,19 @@ class Sentences:
 
     def examples(self, task: str, part: str, method: str = "adapter") -> list[Example]:
         """A part's sentences as they enter the lowest layer that `method` trains."""
-        rows = self.rows(task, part)
-        stop = self.bert.config.num_hidden_layers if method == "head" else self.lowest
-        key = (id(self.corpora[task]), part, len(rows["row"]))
+        sentences = self.rows(task, part)["words"]
         labels = self._labels(task, part)
-        inputs = self._inputs.setdefault(key, {})  # tasks and seeds share the sentences' vectors
-        if self.lowest not in inputs:
-            plain = [
-                tagged(self.tokenizer, *row) for row in zip(rows["words"], labels, strict=True)
-            ]
-            inputs[self.lowest] = models.cached(self.bert, plain, self.lowest)
-        if stop not in inputs:
-            with mixed_precision(self.bert.device, self.lean):
-                inputs[stop] = models.cached(self.bert, inputs[self.lowest], stop, self.lowest)
-        return [replace(e, labels=own) for e, own in zip(inputs[stop], labels, strict=True)]
+        stop = self.lowest_for(method)
+        key = f"{stop} {sentences}"  # tasks and seeds share the vectors of the same sentences
+        if key not in self._vectors:
+            plain = [tagged(self.tokenizer, *row) for row in zip(sentences, labels, strict=True)]
+            with mixed_precision(self.bert.device, self.lean and method == "head"):
+                self._vectors[key] = models.cached(self.bert, plain, stop)
+        return [replace(e, labels=own) for e, own in zip(self._vectors[key], labels, strict=True)]
+
+    def lowest_for(self, method: str) -> int:
+        """The lowest layer that a method trains. The head stands above them all."""
+        return self.bert.config.num_hidden_layers if method == "head" else self.lowest
 
     def settings(self, task: str, seed: int) -> Record:
         """What a task's stored run says about its model and its data."""
@@ -87,6 +86,6 @@ class Sentences:
             }
         return settings
 
-    def _labels(self, task: str, part: str) -> list[list[int]]:
+    def _labels(self, task: str, part: str) -> Labels:
         numbers = {tag: number for number, tag in enumerate(self.tags[task])}
         return [[numbers[tag] for tag in tags] for tags in self.rows(task, part)[task]]

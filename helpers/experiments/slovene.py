@@ -1,16 +1,13 @@
 """The Slovene study's stored runs, and the published figures beside them."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from helpers.experiments.journal import Journal
 from helpers.files import Record
-from helpers.finetuning.scores import counts, interval, resampled_f1
+from helpers.finetuning.scores import Tags, counts, named, resampled_f1
 
 TARGETS = ("ner", "upos")
 CONTROLS = {"longer adapter": "adapter", "fusion of one": "fusion"}  # and what each is a kind of
@@ -52,23 +49,18 @@ class Run:
 
     @classmethod
     def named(cls, name: str) -> "Run":
-        method, *changes = (part.strip() for part in name.split(","))
-        readers: dict[str, Any] = {"epochs": int, "rate": float, "seed": int}
+        method, *changes = name.split(",")
+        readers: Record = {"epochs": int, "rate": float, "seed": int}
         try:
             fields = {key: readers[key](value) for key, value in map(str.split, changes)}
         except (KeyError, ValueError):
             example = "full, epochs 3, rate 5e-5, seed 1"
             raise ValueError(f"{name!r} is not a run's name, such as {example!r}.") from None
-        return cls(method, **fields)
+        return cls(method.strip(), **fields)
 
     def __str__(self) -> str:
         changes = {"epochs": self.epochs, "rate": self.rate, "seed": self.seed or None}
         return self.method + "".join(f", {k} {v}" for k, v in changes.items() if v is not None)
-
-
-def with_seeds(name: str, count: int) -> list[str]:
-    """The names of a run and its repeats: "head", "head, seed 1", and so on."""
-    return [str(replace(Run.named(name), seed=seed)) for seed in range(count)]
 
 
 @dataclass(frozen=True)
@@ -83,16 +75,16 @@ class TaskResults:
         methods = {record["method"]: record for record in journal.records}
         return cls(task, journal.settings, journal.runs[-1] if methods else {}, methods)
 
-    def named(self, labels: Sequence[Sequence[int]]) -> list[list[str]]:
+    def named(self, labels: list[list[int]]) -> Tags:
         """Label numbers as tags."""
-        return [[self.settings["tags"][number] for number in sentence] for sentence in labels]
+        return named(labels, self.settings["tags"])
 
-    def f1(self, predicted: Sequence[Sequence[int]], part: str = "test") -> NDArray[np.float64]:
+    def f1(self, predicted: list[list[int]], part: str = "test") -> np.ndarray:
         """The F1 of predictions for a part, then that of each bootstrap resample."""
         truth = self.named(self.settings[part]["labels"])
         return resampled_f1(counts(self.task, truth, self.named(predicted)))
 
-    def test_f1(self, method: str) -> NDArray[np.float64]:
+    def test_f1(self, method: str) -> np.ndarray:
         return self.f1(self.methods[method]["predicted"])
 
     def validation_f1(self, name: str) -> float:
@@ -112,7 +104,8 @@ class TaskResults:
 
     def recipes(self, method: str) -> list[Record]:
         """A table's row for each of a method's trials. It has no test figure to choose by."""
-        plan, best = self.settings["plan"]["recipes"][method], self.chosen().methods[method]
+        plan = self.settings["plan"]["recipes"][method]
+        best = max(self.trials(method), key=self.validation_f1)
         return [
             {
                 "task": self.task.upper(),
@@ -121,22 +114,7 @@ class TaskResults:
                 "most epochs": Run.named(name).epochs or plan["epochs"],
                 "best epoch": self.methods[name]["best_epoch"],
                 "validation F1": f"{100 * self.validation_f1(name):.1f}",
-                "": "chosen" if name == best["method"] else "",
+                "": "chosen" if name == best else "",
             }
             for name in self.trials(method)
         ]
-
-    def seeds(self, name: str) -> list[str]:
-        """The names of all runs with the same recipe as this one."""
-        first = replace(Run.named(name), seed=0)
-        return [other for other in self.methods if replace(Run.named(other), seed=0) == first]
-
-    def beside_published(self, method: str) -> tuple[str, float, float, float, float]:
-        """The method, its test F1, the ends of its interval and the study's F1, in percent."""
-        values = 100 * self.test_f1(method)
-        return method, values[0], *interval(values), PUBLISHED[self.task][method]
-
-    def describe(self) -> str:
-        """What a figure from this run has to say about its size."""
-        train, test = self.settings["training_sentences"], len(self.settings["test"]["rows"])
-        return f"{self.task.upper()}: F1, % ({train:,} training and {test:,} test sentences)"

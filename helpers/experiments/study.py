@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import timeit
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -20,14 +21,16 @@ from helpers.files import Record, write_whole
 from helpers.finetuning import adapters, examples, loop, models, tasks
 from helpers.finetuning.ablation import masked_predictions, mean_attention
 from helpers.finetuning.adapters import Adapter
-from helpers.finetuning.scores import counts, f1
+from helpers.finetuning.scores import counts, f1, named
 from helpers.settings import MBERT
 
 SEED = 0
-LEAN_POOL = 100  # the `pool` of `by_length`, at `full` scale
+LEAN_POOL = 100  # the `pool` of `one_epoch`, at `full` scale
 MEAN_TOKENS = 32  # about those of a sentence; only for the forecast
+PROBE = 8  # sentences that the forecast times
 # A training is too slow to be checked by repeating it, so its results are tied to this code.
 CODE = (adapters, examples, loop, models, tasks, sentences, sys.modules[__name__])
+Jobs = Sequence[tuple[str, str]]  # each a task, and the name of a run
 
 
 class Study(sentences.Sentences):
@@ -40,28 +43,33 @@ class Study(sentences.Sentences):
     def build(self, task: str, method: str) -> models.Tuned:
         """A model with a new head. Fusion and its controls load or train their adapters first."""
         run = Run.named(method)
-        sources = (
-            tasks.TASKS if run.method == "fusion" else (task,) if run.method in CONTROLS else ()
-        )
-        trained = [self.adapters(other) for other in sources]
+        trained = []
+        if run.method == "fusion":
+            trained = [self.adapters(other) for other in tasks.TASKS]
+        elif run.method in CONTROLS:
+            trained = [self.adapters(task)]
+        torch.manual_seed(SEED + run.seed)  # only now, because training adapters draws numbers
         classes = len(self.tags[task])
-        torch.manual_seed(SEED + run.seed)
-        return {
-            "head": lambda: models.head_model(self.bert, classes),
-            "full": lambda: models.full_model(self.bert, classes, self.lowest),
-            "adapter": lambda: models.adapter_model(self.bert, classes, self.lowest, *trained),
-            "fusion": lambda: models.fusion_model(self.bert, classes, self.lowest, trained),
-        }[CONTROLS.get(run.method, run.method)]()
+        kind = CONTROLS.get(run.method, run.method)
+        if kind == "fusion":
+            return models.fusion_model(self.bert, classes, self.lowest, trained)
+        if kind == "adapter":
+            return models.adapter_model(self.bert, classes, self.lowest, *trained)
+        if kind in ("head", "full"):
+            return models.full_model(self.bert, classes, self.lowest_for(kind))
+        raise ValueError(f"Study.build knows no method {kind!r}.")
 
     def fit(self, task: str, method: str) -> tuple[models.Tuned, loop.Training]:
         """Build a model and train it. Fusion uses the plain "adapter"."""
 
-        def score(*labels: list[list[int]]) -> float:
-            return f1(counts(task, *([[self.tags[task][n] for n in s] for s in x] for x in labels)))
+        def score(truth: loop.Labels, predicted: loop.Labels) -> float:
+            tags = self.tags[task]
+            return f1(counts(task, named(truth, tags), named(predicted, tags)))
 
-        run, path = Run.named(method), self._adapter_file(task)
+        run = Run.named(method)
         recipe = self.plan.recipe(task, run)
         model = self.build(task, method)
+        path = self._adapter_file(task)
         training = loop.train(
             model,
             self.examples(task, "train", run.method),
@@ -86,14 +94,15 @@ class Study(sentences.Sentences):
             if path and path.exists():
                 model = self.build(task, "adapter")
                 models.load_trained(model, load_file(path))
+                self._adapters[task] = models.parts(model, Adapter)
             else:
-                model, _ = self.fit(task, "adapter")
-            self._adapters[task] = models.parts(model, Adapter)
+                self.fit(task, "adapter")
         return self._adapters[task]
 
     def observe(self, job: Record) -> Record:
         """Train a job's `method` on its `task`, then record what it says of every test word."""
-        task, method = job["task"], job["method"]
+        task = job["task"]
+        method = job["method"]
         print(f"Training {task}, {method}.", flush=True)
         gc.collect()  # a GPU has no room for the last model beside the next
         torch.cuda.empty_cache()
@@ -108,12 +117,12 @@ class Study(sentences.Sentences):
                 record["masked"] = masked_predictions(model, validation)
         return record
 
-    def run(self, jobs: Sequence[tuple[str, str]], runner: Runner) -> None:
+    def run(self, jobs: Jobs, runner: Runner) -> None:
         """Train each (task, method) that has no result yet, in this order, and save it at once."""
         jobs = list(dict.fromkeys((task, str(Run.named(name))) for task, name in jobs))  # each once
         runner.hardware = loop.describe_training(self.bert.device)
 
-        def results(using: Runner, task: str, among: Sequence[tuple[str, str]]) -> list[Record]:
+        def results(using: Runner, task: str, among: Jobs) -> list[Record]:
             return using.run(
                 f"slovene_{task}",
                 self.settings(task, SEED),
@@ -128,15 +137,15 @@ class Study(sentences.Sentences):
         todo = [job for job in jobs if not results(looking, job[0], [job])]
         if todo and runner.finish:
             forecast(f"Training {len(todo)} of {len(jobs)} models", self._seconds(todo))
-        for count, (task, _) in enumerate(jobs, 1):  # each task has a file of its own
+        # One job more at a time keeps the order, though each task has a file of its own.
+        for count, (task, _) in enumerate(jobs, 1):
             results(runner, task, jobs[:count])
 
-    def _seconds(self, jobs: Sequence[tuple[str, str]]) -> float:
+    @torch.no_grad()
+    def _seconds(self, jobs: Jobs) -> float:
         """A rough forecast, if nothing stops early: a step costs about three forward passes."""
-        probe = torch.ones(8, MEAN_TOKENS, dtype=torch.long, device=self.bert.device)
-        for _ in range(2):  # the first call is slow
-            with loop.Stopwatch(self.bert.device) as watch, torch.no_grad():
-                self.bert(probe, torch.ones_like(probe)).last_hidden_state.cpu()
+        probe = torch.ones(PROBE, MEAN_TOKENS, dtype=torch.long, device=self.bert.device)
+        times = timeit.repeat(lambda: self.bert(probe)[0].cpu(), number=1, repeat=2)
         share = self.plan.layers / self.bert.config.num_hidden_layers
         passes = 0.0
         for task, method in jobs:
@@ -144,7 +153,7 @@ class Study(sentences.Sentences):
             epochs = self.plan.recipe(task, run).epochs
             each = 1 if run.method == "head" else 3 * share * epochs
             passes += each * len(self.rows(task, "train")["row"])
-        return passes * watch.seconds / len(probe)
+        return passes * min(times) / PROBE  # the first call is slow
 
     def _adapter_file(self, task: str) -> Path | None:
         """Named after its inputs, so that no other run picks it up. `quick` keeps none."""

@@ -1,7 +1,7 @@
 """Texts as a model takes them, and batches of similar length (notebooks 14 and 15)."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 MAX_TOKENS = 512
-POOL = 20  # batches that are sorted together: enough to pad little, few enough to stay random
+READING_BATCH = 32  # texts at a time, where nothing is trained
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,9 @@ class Example:
     labels: list[int]
 
 
+Examples = Sequence[Example]
+
+
 @dataclass(frozen=True)
 class Batch:
     inputs: Tensor  # (texts, tokens) or (texts, tokens, width)
@@ -30,16 +33,11 @@ class Batch:
     labels: Tensor  # (all labels,)
 
 
-def classified(tokenizer: Any, text: str, label: int) -> Example:
-    """A text with one class. What lies past BERT's last position is cut off."""
-    ids = tokenizer(text, truncation=True, max_length=MAX_TOKENS, split_special_tokens=True)
-    return Example(torch.tensor(ids["input_ids"]), [0], [label])
-
-
 def tagged(tokenizer: Any, words: Sequence[str], labels: Sequence[int]) -> Example:
     """A sentence with a label for each word. A word of no tokens is read as `[UNK]`."""
     pieces = tokenizer(list(words), add_special_tokens=False, split_special_tokens=True)
-    ids, positions = [tokenizer.cls_token_id], []
+    ids = [tokenizer.cls_token_id]
+    positions = []
     for piece, _ in zip(pieces["input_ids"], labels, strict=True):
         positions.append(len(ids))
         ids += piece or [tokenizer.unk_token_id]
@@ -49,33 +47,38 @@ def tagged(tokenizer: Any, words: Sequence[str], labels: Sequence[int]) -> Examp
     return Example(torch.tensor(ids), positions, list(labels))
 
 
-def by_length(
-    examples: Sequence[Example],
-    size: int,
-    generator: random.Random | None = None,
-    pool: int | None = None,
+def by_length(examples: Examples, rows: Iterable[int], size: int) -> list[list[int]]:
+    """These indices of the examples, in batches of similar length."""
+    ordered = sorted(rows, key=lambda n: len(examples[n].inputs))
+    return [ordered[first : first + size] for first in range(0, len(ordered), size)]
+
+
+def one_epoch(
+    examples: Examples, size: int, generator: random.Random, pool: int
 ) -> list[list[int]]:
-    """The examples' indices in batches of similar length; with a generator, in random order."""
+    """Every index once, in random batches. Each `pool` of batches is sorted by length."""
     order = list(range(len(examples)))
-    together = size * ((pool or POOL) if generator else len(examples) or 1)
-    if generator:
-        generator.shuffle(order)
+    generator.shuffle(order)
     batches = []
-    for start in range(0, len(order), together):
-        near = sorted(order[start : start + together], key=lambda n: len(examples[n].inputs))
-        batches += [near[first : first + size] for first in range(0, len(near), size)]
-    if generator:
-        generator.shuffle(batches)
+    for start in range(0, len(order), size * pool):
+        batches += by_length(examples, order[start : start + size * pool], size)
+    generator.shuffle(batches)
     return batches
 
 
-def collate(examples: Sequence[Example], device: torch.device) -> Batch:
+def in_batches(examples: Examples, device: torch.device) -> Iterator[tuple[list[int], Batch]]:
+    """All examples, shortest first: each batch's indices, and the batch."""
+    for rows in by_length(examples, range(len(examples)), READING_BATCH):
+        yield rows, collate([examples[n] for n in rows], device)
+
+
+def collate(examples: Examples, device: torch.device) -> Batch:
     """Pad the examples to one length."""
     inputs = pad_sequence([example.inputs for example in examples], batch_first=True)
-    lengths = torch.tensor([len(example.inputs) for example in examples])
-    real = torch.arange(inputs.shape[1]) < lengths[:, None]
+    real = torch.zeros(inputs.shape[:2], dtype=torch.bool)
     labelled = torch.zeros_like(real)
     for row, example in enumerate(examples):
+        real[row, : len(example.inputs)] = True
         labelled[row, example.positions] = True
     labels = torch.tensor([label for example in examples for label in example.labels])
     return Batch(*(tensor.to(device) for tensor in (inputs, real, labelled, labels)))

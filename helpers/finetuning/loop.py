@@ -3,25 +3,27 @@
 import math
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from helpers.devices import describe, fastest_dtype, pick_dtype
+from helpers.files import Record
 from helpers.finetuning.checkpoints import load_training, save_training
-from helpers.finetuning.examples import Batch, Example, by_length, collate
+from helpers.finetuning.examples import Batch, Examples, collate, in_batches, one_epoch
 from helpers.finetuning.models import load_trained, trainable, trained_weights
 from helpers.settings import progress
 
 WARM_UP = 0.1  # of all steps; the rate then falls in a straight line
 CHECKS_PER_EPOCH = 2
 SECONDS_BETWEEN_SAVES = 600  # rarely, because a checkpoint of all of mBERT has 2.8 GB
-Score = Callable[[list[list[int]], list[list[int]]], float]  # of true and predicted labels
+POOL = 20  # batches that are sorted together: enough to pad little, few enough to stay random
+Labels = list[list[int]]  # for each example, the class at each labelled position
 
 
 @dataclass(frozen=True)
@@ -35,45 +37,17 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Training:
-    history: list[dict[str, float]]  # at each check: epoch, seconds, loss, validation score
+    history: list[Record]  # at each check: epoch, seconds, loss, validation score
     best_epoch: float
     seconds: float  # in training steps, without the checks
     parameters: int  # the trained ones
 
 
-@dataclass
-class Stopwatch:
-    """Adds up the time of its `with` blocks."""
-
-    device: torch.device
-    seconds: float = 0.0
-
-    def __enter__(self) -> "Stopwatch":
-        self._wall, self._core = time.perf_counter(), time.process_time()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        wall, core = time.perf_counter() - self._wall, time.process_time() - self._core
-        # On a CPU, time for which another program held the core does not count.
-        self.seconds += min(wall, core) if self.device.type == "cpu" else wall
-
-
-@dataclass
-class _SoFar:
-    steps: int = 0
-    seconds: float = 0.0
-    losses: list[float] = field(default_factory=list)  # since the last check
-    history: list[dict[str, float]] = field(default_factory=list)
-    best: float = -math.inf
-    best_epoch: float = 0.0
-    best_weights: dict[str, Tensor] = field(default_factory=dict)
-
-
 def train(
     model: Any,
-    examples: Sequence[Example],
-    validation: Sequence[Example],
-    score: Score,
+    examples: Examples,
+    validation: Examples,
+    score: Callable[[Labels, Labels], float],
     recipe: Recipe,
     seed: int = 0,
     checkpoint: Path | None = None,
@@ -83,48 +57,59 @@ def train(
 ) -> Training:
     """Train with AdamW, and leave the model with the weights that did best on `validation`.
 
+    `score` takes the true labels and the predicted ones.
     A stopped run goes on from its `checkpoint`, which must belong to these arguments alone.
-    `pool` is that of `by_length`. With `fast_checks`, validation has the steps' precision.
+    `pool` is that of `one_epoch`. With `fast_checks`, validation has the steps' precision.
     """
     if not examples or not validation:
         raise ValueError("Training needs at least one training and one validation example.")
     torch.manual_seed(seed)
-    device, generator = _device(model), random.Random(seed)
+    generator = random.Random(seed)
+    batches = []
+    for _ in range(recipe.epochs):
+        batches += one_epoch(examples, recipe.batch_size, generator, pool or POOL)
     per_epoch = math.ceil(len(examples) / recipe.batch_size)
-    steps = per_epoch * recipe.epochs
-    checks = {math.ceil(per_epoch * (n + 1) / CHECKS_PER_EPOCH) for n in range(CHECKS_PER_EPOCH)}
-    step, parts = _stepper(model, recipe, steps)
-    batches = (
-        (epoch, number, rows)
-        for epoch in range(recipe.epochs)
-        for number, rows in enumerate(by_length(examples, recipe.batch_size, generator, pool), 1)
+    # How many steps into an epoch each check comes. 0 is the end of the one before.
+    checks = {math.ceil(per_epoch * n / CHECKS_PER_EPOCH) for n in range(CHECKS_PER_EPOCH)}
+    device = device_of(model)
+    parts = _optimizer(model, recipe, len(batches))
+
+    # How far the training has come. `losses` are those since the last check.
+    run = SimpleNamespace(
+        steps=0, seconds=0, losses=[], history=[], best=-math.inf, best_epoch=0, best_weights={}
     )
-    run, saved_at = _SoFar(), time.monotonic()
     if checkpoint and checkpoint.exists():
-        run = _SoFar(**load_training(checkpoint, trainable(model), parts))
-        print(f"Going on from step {run.steps:,} of {steps:,}.", flush=True)
-    with progress("Training", "step", steps - run.steps) as bar:
-        for epoch, number, rows in islice(batches, run.steps, None):
+        run = SimpleNamespace(**load_training(checkpoint, trainable(model), parts))
+        print(f"Going on from step {run.steps:,} of {len(batches):,}.", flush=True)
+    saved_at = time.monotonic()
+
+    with progress("Training", "step", len(batches) - run.steps) as bar:
+        for rows in batches[run.steps :]:
             if checkpoint and time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES:
                 save_training(checkpoint, trainable(model), parts, vars(run))
                 saved_at = time.monotonic()
-            with Stopwatch(device) as watch:
-                run.losses.append(step(collate([examples[n] for n in rows], device)))
+            started = time.perf_counter()
+            batch = collate([examples[n] for n in rows], device)
+            run.losses.append(_step(model, batch, *parts))
+            run.seconds += time.perf_counter() - started
             run.steps += 1
-            run.seconds += watch.seconds
             bar.update()
-            if number not in checks:
+            if run.steps % per_epoch not in checks:
                 continue
-            now = round(epoch + number / per_epoch, 2)
+
+            now = round(run.steps / per_epoch, 2)
             loss = sum(run.losses) / len(run.losses)
+            run.losses = []
             with mixed_precision(device, fast_checks):
                 found = float(score([e.labels for e in validation], predict(model, validation)))
             run.history.append({"epoch": now, "seconds": run.seconds, "loss": loss, "score": found})
-            run.losses.clear()
             if found > run.best:
-                run.best, run.best_epoch, run.best_weights = found, now, trained_weights(model)
+                run.best = found
+                run.best_epoch = now
+                run.best_weights = trained_weights(model)
             elif recipe.patience and now - run.best_epoch >= recipe.patience:
                 break
+
     if not run.best_weights:
         raise ValueError(
             "The validation score was NaN at every check, so the model keeps its last weights. "
@@ -138,25 +123,20 @@ def train(
     return Training(run.history, run.best_epoch, run.seconds, parameters)
 
 
-def predict(model: nn.Module, examples: Sequence[Example]) -> list[list[int]]:
-    """The most probable class at each labelled position of each example."""
-    found: dict[int, list[int]] = {}
-    for rows, _, logits in forward_passes(model, examples):
-        each = logits.argmax(dim=-1).cpu().split([len(examples[n].positions) for n in rows])
-        found.update(zip(rows, (labels.tolist() for labels in each), strict=True))
-    return [found[n] for n in range(len(examples))]
-
-
-def forward_passes(
-    model: nn.Module, examples: Sequence[Example]
-) -> Iterator[tuple[list[int], Batch, Tensor]]:
-    """For each batch, without dropout: its indices, itself and its logits."""
+@torch.no_grad()
+def predict(model: nn.Module, examples: Examples) -> Labels:
+    """The most probable class at each labelled position of each example, without dropout."""
     model.eval()
-    for rows in by_length(examples, 32):
-        batch = collate([examples[n] for n in rows], _device(model))
-        with torch.no_grad():
-            logits = model(batch)
-        yield rows, batch, logits
+    found = {}
+    for rows, batch in in_batches(examples, device_of(model)):
+        classes = iter(model(batch).argmax(dim=-1).tolist())  # of all texts, one after another
+        for n in rows:
+            found[n] = [next(classes) for _ in examples[n].positions]
+    return [found[n] for n in sorted(found)]
+
+
+def device_of(model: nn.Module) -> torch.device:
+    return next(model.parameters()).device
 
 
 def training_dtype(device: torch.device) -> torch.dtype:
@@ -175,33 +155,31 @@ def describe_training(device: torch.device) -> str:
     return f"{describe(device)}, steps in {str(training_dtype(device)).removeprefix('torch.')}"
 
 
-def _stepper(model: Any, recipe: Recipe, steps: int) -> tuple[Callable[[Batch], float], list[Any]]:
-    """A training step, and its parts that have a state."""
-    device, head = _device(model), set(model.head.parameters())
-    body = [weight for weight in model.parameters() if weight.requires_grad and weight not in head]
+def _optimizer(model: Any, recipe: Recipe, steps: int) -> list[Any]:
+    """The optimiser, the schedule of its rate, and the scaler that float16 gradients need."""
+    head = set(model.head.parameters())
+    body = [weight for weight in trainable(model).values() if weight not in head]
     optimizer = torch.optim.AdamW(model.head.parameters(), recipe.head_rate, fused=True)
     optimizer.add_param_group({"params": body, "lr": recipe.rate})
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda n: min(1, (n + 1) / (WARM_UP * steps), (1 - n / steps) / (1 - WARM_UP))
     )
+    device = device_of(model)
     scaler = torch.amp.GradScaler(device.type, enabled=training_dtype(device) == torch.float16)
-    penalised = [module for module in model.modules() if hasattr(module, "penalty")]
-
-    def step(batch: Batch) -> float:
-        model.train()
-        optimizer.zero_grad()
-        with mixed_precision(device):
-            loss = nn.functional.cross_entropy(model(batch).float(), batch.labels)
-        scaler.scale(loss + sum(module.penalty() for module in penalised)).backward()
-        scaler.unscale_(optimizer)
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        scaler.step(optimizer)
-        scaler.update()
-        schedule.step()
-        return loss.item()
-
-    return step, [optimizer, schedule, scaler]
+    return [optimizer, schedule, scaler]
 
 
-def _device(model: nn.Module) -> torch.device:
-    return next(model.parameters()).device
+def _step(model: Any, batch: Batch, optimizer: Any, schedule: Any, scaler: Any) -> float:
+    """Learn from one batch, and give its loss."""
+    model.train()
+    optimizer.zero_grad()
+    with mixed_precision(batch.labels.device):
+        loss = nn.functional.cross_entropy(model(batch).float(), batch.labels)
+    penalty = sum(module.penalty() for module in model.modules() if hasattr(module, "penalty"))
+    scaler.scale(loss + penalty).backward()
+    scaler.unscale_(optimizer)  # so that clipping sees the true gradients
+    nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+    scaler.step(optimizer)
+    scaler.update()
+    schedule.step()
+    return loss.item()

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from helpers.finetuning.adapters import Adapter, Fusion, insert, sites
 from helpers.finetuning.checkpoints import Weights, copy_into
-from helpers.finetuning.examples import Batch, Example, by_length, collate
+from helpers.finetuning.examples import Batch, Example, Examples, in_batches
 from helpers.settings import progress
 
 
@@ -20,8 +20,8 @@ class Layers(nn.Module):
     def __init__(self, bert: Any, start: int, stop: int | None = None) -> None:
         super().__init__()
         self.embeddings = copy.deepcopy(bert.embeddings) if start == 0 else nn.Identity()
-        self.encoder = copy.deepcopy(bert.encoder, {id(bert.encoder.layer): nn.ModuleList()})
-        self.encoder.layer.extend(copy.deepcopy(bert.encoder.layer[start:stop]))
+        self.encoder = copy.deepcopy(bert.encoder)
+        self.encoder.layer = self.encoder.layer[start:stop]
         self.requires_grad_(False)
 
     def forward(self, batch: Batch) -> Tensor:
@@ -33,25 +33,27 @@ class Layers(nn.Module):
 class Tuned(nn.Module):
     """Layers and a head. Gives the logits of every labelled token: (all labels, classes)."""
 
-    def __init__(self, layers: Layers, classes: int, width: int, two_layer_head: bool) -> None:
+    def __init__(self, bert: Any, classes: int, lowest: int, inserted: Sequence[Any]) -> None:
         super().__init__()
-        first = [nn.Dropout(0.1), nn.Linear(width, width), nn.Tanh()] if two_layer_head else []
-        self.layers = layers
+        width = bert.config.hidden_size
+        self.layers = Layers(bert, lowest)
+        first = []
+        if inserted:  # adapters and fusions have a head of two layers, as in the study
+            insert(self.layers.encoder, inserted)
+            first = [nn.Dropout(0.1), nn.Linear(width, width), nn.Tanh()]
         self.head = nn.Sequential(*first, nn.Dropout(0.1), nn.Linear(width, classes))
+        self.to(bert.device)
 
     def forward(self, batch: Batch) -> Tensor:
         return self.head(self.layers(batch)[batch.labelled])
 
 
 def full_model(bert: Any, classes: int, lowest: int) -> Tuned:
-    """Trains a linear head and every weight from layer `lowest` up, counting from 0."""
-    model = Tuned(Layers(bert, lowest), classes, bert.config.hidden_size, two_layer_head=False)
-    return model.requires_grad_(True).to(bert.device)
+    """Trains a linear head and every weight from layer `lowest` up, counting from 0.
 
-
-def head_model(bert: Any, classes: int) -> Tuned:
-    """Trains a linear head alone. It takes the vectors of BERT's last layer."""
-    return full_model(bert, classes, lowest=bert.config.num_hidden_layers)
+    With `lowest` past the last layer, it trains the head alone.
+    """
+    return Tuned(bert, classes, lowest, inserted=[]).requires_grad_(True)
 
 
 def adapter_model(bert: Any, classes: int, lowest: int, start: Sequence[Adapter] = ()) -> Tuned:
@@ -59,17 +61,16 @@ def adapter_model(bert: Any, classes: int, lowest: int, start: Sequence[Adapter]
 
     The adapters are new, or copies of those in `start`.
     """
-    layers, width = Layers(bert, lowest), bert.config.hidden_size
-    copies = [copy.deepcopy(adapter).requires_grad_(True) for adapter in start]
-    insert(layers.encoder, copies or [Adapter(width) for _ in sites(layers.encoder)])
-    return Tuned(layers, classes, width, two_layer_head=True).to(bert.device)
+    if start:
+        return Tuned(bert, classes, lowest, copy.deepcopy(start))
+    new = [Adapter(bert.config.hidden_size) for _ in sites(bert.encoder)[2 * lowest :]]
+    return Tuned(bert, classes, lowest, new)
 
 
 def fusion_model(bert: Any, classes: int, lowest: int, tasks: Sequence[Sequence[Adapter]]) -> Tuned:
     """Trains a two-layer head and the fusion layers. `tasks` has each task's adapters, by site."""
-    layers = Layers(bert, lowest)
-    insert(layers.encoder, [Fusion(at_site) for at_site in zip(*tasks, strict=True)])
-    return Tuned(layers, classes, bert.config.hidden_size, two_layer_head=True).to(bert.device)
+    fusions = [Fusion(at_site) for at_site in zip(*tasks, strict=True)]
+    return Tuned(bert, classes, lowest, fusions)
 
 
 def parts(model: nn.Module, kind: type) -> list[Any]:
@@ -93,15 +94,15 @@ def load_trained(model: nn.Module, weights: Weights) -> None:
 
 
 @torch.no_grad()
-def cached(bert: Any, examples: Sequence[Example], stop: int, start: int = 0) -> list[Example]:
-    """The examples after the frozen layers from `start` up to `stop`, computed once."""
-    if stop == start:
-        return list(examples)
-    layers, done = Layers(bert, start, stop).eval(), list(examples)
+def cached(bert: Any, examples: Examples, stop: int) -> list[Example]:
+    """The examples after the frozen layers below `stop`, computed once."""
+    done = list(examples)
+    if stop == 0:
+        return done
+    layers = Layers(bert, 0, stop).eval()
     with progress("Frozen layers", "text", len(examples)) as bar:
-        for rows in by_length(examples, 32):
-            hidden = layers(collate([examples[n] for n in rows], bert.device)).cpu()
-            for n, vectors in zip(rows, hidden, strict=True):
-                done[n] = replace(examples[n], inputs=vectors[: len(examples[n].inputs)].clone())
+        for rows, batch in in_batches(examples, bert.device):
+            for n, vectors, real in zip(rows, layers(batch), batch.real, strict=True):
+                done[n] = replace(examples[n], inputs=vectors[real].cpu())
             bar.update(len(rows))
     return done

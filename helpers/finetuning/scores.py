@@ -1,46 +1,49 @@
 """F1 for tagging, with bootstrap intervals over sentences (notebook 16)."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from numpy.typing import NDArray
 from seqeval.metrics.sequence_labeling import get_entities
 
 from helpers.statistics import interval, resamples
 
-Tags = Sequence[Sequence[str]]
+Tags = list[list[str]]
 
 
-def counts(task: str, truth: Tags, predicted: Tags) -> NDArray[np.int64]:
+def named(labels: list[list[int]], tags: list[str]) -> Tags:
+    """Label numbers as tags."""
+    return [[tags[number] for number in sentence] for sentence in labels]
+
+
+def counts(task: str, truth: Tags, predicted: Tags) -> np.ndarray:
     """For each sentence: right, predicted and true items. NER counts entities; others, words."""
     items = get_entities if task == "ner" else enumerate
-    sets = [
-        (set(items(list(t))), set(items(list(p)))) for t, p in zip(truth, predicted, strict=True)
-    ]
-    return np.array([[len(true & found), len(found), len(true)] for true, found in sets])
+    table = []
+    for true_tags, found_tags in zip(truth, predicted, strict=True):
+        true = set(items(true_tags))
+        found = set(items(found_tags))
+        table.append([len(true & found), len(found), len(true)])
+    return np.array(table)
 
 
-def f1(table: NDArray[np.int64]) -> float:
+def f1(table: np.ndarray) -> float:
     """F1 from `counts`. With one tag a word it is the accuracy; with no item at all, NaN."""
     right, found, true = table.sum(axis=0)
-    return float(2 * right / (found + true)) if found + true else float("nan")
+    return float(2 * right / (found + true)) if found + true else np.nan
 
 
-def resampled_f1(table: NDArray[np.int64]) -> NDArray[np.float64]:
+def resampled_f1(table: np.ndarray) -> np.ndarray:
     """F1 itself, then that of each resample. Tables of equal length get the same resamples."""
-    right, found, true = (resamples(len(table)) @ table).T
-    with np.errstate(invalid="ignore"):  # a resample of few sentences may hold no name
-        return 2 * right / (found + true)
+    return np.array([f1(draws[:, None] * table) for draws in resamples(len(table))])
 
 
-def with_interval(values: NDArray[np.float64]) -> str:
+def with_interval(values: np.ndarray) -> str:
     """A measurement and its interval, in points."""
-    low, high = interval(values)
-    return f"{100 * values[0]:.1f} ({100 * low:.1f} to {100 * high:.1f})"
+    low, high = interval(100 * values)
+    return f"{100 * values[0]:.1f} ({low:.1f} to {high:.1f})"
 
 
-def compared(first: NDArray[np.float64], second: NDArray[np.float64]) -> str:
+def compared(first: np.ndarray, second: np.ndarray) -> str:
     """A paired difference, and what it allows us to say."""
-    low, high = interval(first - second)
+    points = 100 * (first - second)
+    low, high = interval(points)
     verdict = "better" if low > 0 else "worse" if high < 0 else "a tie"
-    return f"{100 * (first[0] - second[0]):+.1f} ({100 * low:+.1f} to {100 * high:+.1f}): {verdict}"
+    return f"{points[0]:+.1f} ({low:+.1f} to {high:+.1f}): {verdict}"

@@ -1,24 +1,16 @@
-"""The Chinese and Slovene corpora, with no held-out text left in a training part."""
+"""The Slovene corpora, with no held-out text left in a training part."""
 
-import json
-from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import conllu
 from datasets import Dataset, DatasetDict
 
 from helpers.corpora import fetch
+from helpers.files import Record
 from helpers.settings import DATA
 from helpers.statistics import shuffled
 
-Row = dict[str, Any]
-
-TNEWS = {
-    "train": "tnews/train.json",
-    "validation": "tnews/dev.json",
-    "test": "tnews/test_public.json",
-}
 NER = "ssj500k-ner/{}_ner.conll2002"
 TREEBANK = "ud-slovenian-ssj/sl_ssj-ud-{}.conllu"
 SUK = (
@@ -29,32 +21,16 @@ SUK = (
 FEATURES = ("case", "gender", "number", "person")
 TASKS = ("ner", "upos", "xpos", "deprel", *FEATURES)
 TREEBANK_VALIDATION = 282  # of its test file's 1,282 sentences
+Corpora = dict[str, DatasetDict]  # by task
 
 
-def tnews() -> DatasetDict:
-    """Headlines in 14 classes: columns `row`, `text` and `label` (notebook 15)."""
-    parts = {}
-    for part, name in TNEWS.items():
-        lines = map(json.loads, fetch(name).read_text("utf-8").strip().split("\n"))
-        # The files number their labels differently, so only the names can be compared.
-        parts[part] = shuffled(
-            {"row": row, "text": line["sentence"], "label": line["label_desc"][len("news_") :]}
-            for row, line in enumerate(lines)
-            if line["label_desc"] != "news_stock"
-        )
-    parts["validation"] = _without(parts["validation"], parts["test"], _text)
-    parts["train"] = _without(parts["train"], parts["validation"] + parts["test"], _text)
-    return _datasets(parts)
-
-
-def slovene() -> dict[str, DatasetDict]:
+def slovene() -> Corpora:
     """For each of TASKS, its sentences: columns `row`, `words`, and one of tags for the task.
 
     The two corpora overlap and fusion mixes their adapters, so a sentence that either one holds
     out is trained on by neither (notebooks 16 and 17).
     """
-    files = {"train": "train", "validation": "dev", "test": "test"}
-    ner = {part: shuffled(_entities(fetch(NER.format(name)))) for part, name in files.items()}
+    ner = {"train": _entities("train"), "validation": _entities("dev"), "test": _entities("test")}
     rest = shuffled(_treebank(fetch(TREEBANK.format("test"))))
     treebank = {
         "train": shuffled(_treebank(fetch(TREEBANK.format("dev")))),
@@ -64,54 +40,50 @@ def slovene() -> dict[str, DatasetDict]:
     tests = ner["test"] + treebank["test"]
     held_out = tests + ner["validation"] + treebank["validation"]
     for corpus in ner, treebank:
-        corpus["train"] = _without(corpus["train"], held_out, _letters)
-        corpus["validation"] = _without(corpus["validation"], tests, _letters)
+        corpus["train"] = _without(corpus["train"], held_out)
+        corpus["validation"] = _without(corpus["validation"], tests)
     return dict.fromkeys(TASKS, _datasets(treebank)) | {"ner": _datasets(ner)}
 
 
-def with_suk(corpora: dict[str, DatasetDict], most: int | None = None) -> dict[str, DatasetDict]:
+def with_suk(corpora: Corpora, most: int | None = None) -> Corpora:
     """`slovene()`, and up to `most` more training sentences from SUK for every task but NER."""
-    ner, treebank = corpora["ner"], corpora["upos"]
-    own = treebank["train"].to_list()
-    known = [row for part in (ner["validation"], ner["test"], *treebank.values()) for row in part]
+    ner = corpora["ner"]
+    treebank = corpora["upos"]
+    known = [*ner["validation"], *ner["test"], *chain(*treebank.values())]
     more = [row for name in SUK for row in _treebank(fetch(name))]
+    # Negative numbers tell these rows from the treebank's own.
     more = shuffled(row | {"row": -number} for number, row in enumerate(more, 1))
-    more = _without(more, known, _letters)[:most]
+    more = _without(more, known)[:most]
     parsed = [row for row in more if "_" not in row["deprel"]]  # two of the files have no syntax
-    tagged, with_syntax = (
-        DatasetDict({**treebank, "train": Dataset.from_list(shuffled(own + rows))})
-        for rows in (more, parsed)
-    )
-    return dict.fromkeys(TASKS, tagged) | {"deprel": with_syntax, "ner": ner}
+
+    def with_more(rows: list[Record]) -> DatasetDict:
+        train = shuffled([*treebank["train"], *rows])
+        return DatasetDict(treebank, train=Dataset.from_list(train))
+
+    return dict.fromkeys(TASKS, with_more(more)) | {"deprel": with_more(parsed), "ner": ner}
 
 
-def sample_headlines() -> DatasetDict:
-    """A few model-written headlines, shaped like `tnews()`: of each class's 6, 4 are to train."""
-    lines = (DATA / "headlines.tsv").read_text("utf-8").splitlines()[1:]
-    rows = [
-        {"row": row, "text": text, "label": label}
-        for row, (label, text) in enumerate(line.split("\t") for line in lines)
-    ]
-    return _datasets(_divided(rows))
-
-
-def sample_slovene() -> dict[str, DatasetDict]:
-    """A few model-written, model-labelled sentences, shaped like `slovene()`."""
+def sample_slovene() -> Corpora:
+    """A few model-written, model-labelled sentences, shaped like `slovene()`: 4 in 6 to train."""
     rows = _treebank(DATA / "slovene.conllu", with_entities=True)
-    return dict.fromkeys(TASKS, _datasets(_divided(rows)))
+    train = shuffled(row for row in rows if row["row"] % 6 < 4)
+    parts = {"train": train, "validation": rows[4::6], "test": rows[5::6]}
+    return dict.fromkeys(TASKS, _datasets(parts))
 
 
-def _entities(path: Path) -> list[Row]:
+def _entities(part: str) -> list[Record]:
+    """The sentences of one file of NER, shuffled. It has a word and its tag on each line."""
+    text = fetch(NER.format(part)).read_text("utf-8")
     rows = []
-    for row, block in enumerate(path.read_text("utf-8").strip().split("\n\n")):
+    for row, block in enumerate(text.strip().split("\n\n")):
         words, tags = zip(*(line.rsplit(" ", 1) for line in block.split("\n")), strict=True)
         # The study leaves out `misc` and `deriv-per`.
         kept = [tag.upper() if tag[2:] in ("per", "loc", "org") else "O" for tag in tags]
         rows.append({"row": row, "words": list(words), "ner": kept})
-    return rows
+    return shuffled(rows)
 
 
-def _treebank(path: Path, with_entities: bool = False) -> list[Row]:
+def _treebank(path: Path, with_entities: bool = False) -> list[Record]:
     """The real treebank's entities are not read: many of its sentences were never marked."""
     rows = []
     for row, sentence in enumerate(conllu.parse(path.read_text("utf-8"))):
@@ -125,24 +97,15 @@ def _treebank(path: Path, with_entities: bool = False) -> list[Row]:
     return rows
 
 
-def _text(row: Row) -> str:
-    return row["text"]
-
-
-def _letters(row: Row) -> str:
+def _letters(row: Record) -> str:
     """The corpora differ in their quotation marks, and in where they cut words."""
     return "".join(filter(str.isalnum, "".join(row["words"]))).lower()
 
 
-def _without(rows: list[Row], others: list[Row], key: Callable[[Row], str]) -> list[Row]:
-    taken = set(map(key, others))
-    return [row for row in rows if key(row) not in taken]
+def _without(rows: list[Record], others: list[Record]) -> list[Record]:
+    taken = set(map(_letters, others))
+    return [row for row in rows if _letters(row) not in taken]
 
 
-def _divided(rows: list[Row]) -> dict[str, list[Row]]:
-    train = shuffled(row for row in rows if row["row"] % 6 < 4)
-    return {"train": train, "validation": rows[4::6], "test": rows[5::6]}
-
-
-def _datasets(parts: dict[str, list[Row]]) -> DatasetDict:
+def _datasets(parts: dict[str, list[Record]]) -> DatasetDict:
     return DatasetDict({part: Dataset.from_list(rows) for part, rows in parts.items()})

@@ -1,11 +1,13 @@
 """The fine-tuning methods beside the published figures (notebooks 16 and 17)."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
+from helpers.experiments.slovene import PUBLISHED, TaskResults
 from helpers.plots import BLUE, GREEN, GREY, ORANGE
+from helpers.statistics import interval
 
 METHODS = {  # name, colour, marker
     "head": ("head alone", GREY, "v"),
@@ -13,30 +15,26 @@ METHODS = {  # name, colour, marker
     "adapter": ("adapter", GREEN, "s"),
     "fusion": ("fusion", ORANGE, "D"),
 }
-Row = tuple[str, float, float, float, float]  # method, F1, its interval's ends, published F1
 
 
-def beside_published(panels: dict[str, Sequence[Row]], title: str) -> Figure:
-    """For each panel's label, our F1 with its interval, and the study's. All are in percent."""
-    figure, axes = plt.subplots(1, len(panels), figsize=(9.4, 3.4), sharey=True, squeeze=False)
-    for ax, (label, rows) in zip(axes[0], panels.items(), strict=True):
-        names = []
-        for place, (method, value, low, high, published) in enumerate(rows):
-            name, color, marker = METHODS[method]
-            names.append(name)
-            ax.plot([low, high], [place, place], color=color)
-            ax.plot(value, place, marker, color=color)
-            ax.annotate(
-                f"{value:.1f}",
-                (value, place),
-                (0, 7),
-                textcoords="offset points",
-                ha="center",
-                size=9,
-            )
-            theirs = ax.plot(published, place + 0.18, "*", color="black", markersize=9)
-        ax.set_yticks(range(len(rows)), names)
-        ax.set(xlabel=label, ylim=(len(rows) - 0.5, -0.6))
+def beside_published(
+    results: dict[str, TaskResults], methods: Collection[str], title: str
+) -> Figure:
+    """A panel for each task: our test F1 with its interval, and the study's, in percent."""
+    figure, axes = plt.subplots(1, len(results), figsize=(9.4, 3.4), sharey=True, squeeze=False)
+    for ax, (task, found) in zip(axes[0], results.items(), strict=True):
+        for place, method in enumerate(methods):
+            _, color, marker = METHODS[method]
+            f1 = 100 * found.test_f1(method)
+            ax.plot(interval(f1), [place, place], color=color)
+            ax.plot(f1[0], place, marker, color=color)
+            ax.text(f1[0], place - 0.15, f"{f1[0]:.1f}", ha="center", size=9)
+            theirs = ax.plot(PUBLISHED[task][method], place + 0.18, "*", color="black", ms=9)
+        train = found.settings["training_sentences"]
+        test = len(found.settings["test"]["rows"])
+        ax.set_xlabel(f"{task.upper()}: F1, % ({train:,} training and {test:,} test sentences)")
+        ax.set_yticks(range(len(methods)), [METHODS[method][0] for method in methods])
+        ax.set_ylim(len(methods) - 0.5, -0.6)
         ax.grid(axis="x")
     ours = ax.plot([], [], "o-", color=GREY)
     names = ["our stored run, with its 95% interval", "the study, with mBERT"]
