@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from helpers import read_examples
 from helpers.messages import cells as file_cells
 from helpers.messages.summaries import file_report
+from helpers.messages.tables import read_table
 
 ROWS = [
     ("Is the café’s window 20 € – or more?", "Prix élevé"),
@@ -130,6 +131,12 @@ def test_a_class_name_in_a_text_of_several_lines_is_no_open_quote(read):
     assert read('text,label\n"Hi, I want\nPricing, please",Pricing\n').labels == ["Pricing"]
 
 
+def test_a_letter_of_several_lines_is_one_message_also_with_no_label_column(tmp_path):
+    (tmp_path / "in.csv").write_text('text,id\n"Hi, there\nI want, you know\nthanks, bye",1\n')
+    table = read_table(tmp_path / "in.csv", {"text": None})
+    assert table.columns == {"text": ["Hi, there I want, you know thanks, bye"]}
+
+
 def test_a_file_with_no_header_is_read_by_position(read):
     assert pairs(read(delimited(ROWS[1:], ROWS[0], delimiter=";"), header_row=0)) == ROWS
     assert pairs(read("a,hi\n", header_row=0, text_column="2")) == [("hi", "a")]
@@ -210,7 +217,7 @@ def test_options_settle_what_is_ambiguous(read):
         ("a.csv", "text,label\na,b", {"text_column": "a", "label_column": "A"}, "same column"),
         ("a.csv", "text,label\n" + "w " * 100_001 + ",a", {}, "row 2 has 100,001 words"),
         ("a.jsonl", '{"text":"a","label":"b"}\n{"text"', {}, "line 2 is not one JSON object"),
-        ("a.jsonl", '{"text":"a","label":["b"]}', {}, "line 1 has a list"),
+        ("a.jsonl", '{"text":"a","label":["b"]}', {}, "label in row 1 is a list"),
         ("a.jsonl", '{"text":"\\ud83d","label":"b"}', {}, "row 1 holds a broken character"),
         ("a.jsonl", '{"q":"a","label":"b"}', {}, "no row names a text column"),
         ("a.csv", 'text,label\n"any sale,b\na frame 5" wide,c\nfine,a\n', {}, "quote in row 2"),
@@ -218,6 +225,7 @@ def test_options_settle_what_is_ambiguous(read):
         ("a.csv", 'text,label,n\na,b,"see\nc,d,\ne,f,36"\n', {}, "quote in row 2"),
         ("a.csv", 'text, label\n"any sale, a\ncoupon, b\n24", c\n', {}, "quote in row 2"),
         ("a.csv", 'text,label\n"any sale, a\ncoupon, b\n24", a\n', {}, "quote in row 2"),
+        ("a.csv", 'text,label\n"any sale,a\ncoupon, a\n24",a\n', {}, "quote in row 2"),
         ("a.csv", "text,label,note\nsale,a,\nhi, how much,b\n", {}, "row 3 gets the label 'how"),
         ("a.csv", "id;text;label;note\n1;hi; how much;b\n", {}, "row 2 gets the label 'how"),
         ("a.csv", "text,label\na,b\nlabel,text\nb,c\n", {}, "row 3 is another header"),
@@ -226,7 +234,7 @@ def test_options_settle_what_is_ambiguous(read):
         ("a.json", json.dumps({"train": RECORDS, "test": RECORDS}), {}, "'test'.*--sheet"),
         ("a.parquet", "text,label\n", {}, "not a parquet file"),
         ("a.json", '[{"text":"a","label":"b"}, 3]', {}, "item 2 is not one JSON object"),
-        ("a.xlsx", "text,label\n", {}, "not an xlsx workbook"),
+        ("a.xlsx", "text,label\n", {}, "cannot read it as an xlsx workbook"),
         ("a.xls", "anything", {}, "save it as CSV"),
     ],
     ids=lambda value: str(value)[:20],

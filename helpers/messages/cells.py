@@ -27,8 +27,7 @@ ENCODINGS = (
 # The commonest of the old encodings wins a close call. Else "£20" in a short file can be "Ł20".
 FAVOUR = {"cp1252": 1.5}
 
-Sheet = dict[int, list[Any]]  # rows by number. Row 0 is a header that is not a row of the file.
-IsHeader = Callable[[Iterable[Any]], object]
+Sheet = dict[int, list]  # rows by number. Row 0 is a header that is not a row of the file.
 
 
 def check_size(height: int, width: int) -> None:
@@ -54,96 +53,105 @@ def decoded(content: bytes, encoding: str | None) -> tuple[str, str]:
     return text.removeprefix("\ufeff"), encoding
 
 
-def is_list(text: str, kind: str) -> bool:
-    """Whether a file with no header is not a table, but one message a line, commas and all."""
-    widths = set(map(len, Delimited(text, None).sheet.values())) - {0}
-    return len(widths) > 1 or (kind != ".csv" and "\t" not in text)
-
-
-def separator_of(text: str, is_header: IsHeader | None) -> str:
-    """The header's separator. With no header, the one that the most lines hold."""
-    lines = text[:HEAD].split("\n")
-    if is_header is None:
-        return max(SEPARATORS, key=lambda sign: sum(sign in line for line in lines))
+def separator_of(text: str, is_header: Callable | None) -> str:
+    """The separator that makes a header of a line. With no header, the one in the most lines."""
+    lines = text[:HEAD].replace('"', "").split("\n")
     for line in lines:
         for sign in [sign for sign in SEPARATORS if sign in line] or NO_SEPARATOR:
-            if is_header(line.replace('"', "").split(sign)):
+            if is_header and is_header(line.split(sign)):
                 return sign
-    return ","
+    return max(SEPARATORS, key=lambda sign: sum(sign in line for line in lines))
 
 
-class Delimited:
-    """CSV or TSV. It keeps the lines of each row, to find a stray quote or comma in them."""
+def delimited(text: str, sign: str) -> tuple[Sheet, list]:
+    """The rows of CSV or TSV, and each row as it was typed, both by the row's number."""
+    csv.field_size_limit(MAX_BYTES)
+    lines = io.StringIO(f"{text}\n").readlines()
+    # Many TSV files have no quoting: each line is a row, and a quote is only a character.
+    tabs = {line.count("\t") for line in lines if line.strip()}
+    plain = sign == "\t" and len(tabs) == 1 and not _quotes_close(text, sign)
+    quote = None if plain else '"'
+    reader = csv.reader(lines, delimiter=sign, quotechar=quote, skipinitialspace=True)
+    rows, typed, done = [], [""], 0
+    for row in reader:
+        rows.append(row)
+        typed.append("".join(lines[done : reader.line_num]))
+        done = reader.line_num
+    return numbered(rows), typed
 
-    def __init__(self, text: str, is_header: IsHeader | None) -> None:
-        self.sign = sign = separator_of(text, is_header)
-        csv.field_size_limit(MAX_BYTES)
-        lines = io.StringIO(f"{text}\n").readlines()
-        # Many TSV files have no quoting: each line is a row, and a quote is only a character.
-        tabs = {line.count("\t") for line in lines if line.strip()}
-        plain = sign == "\t" and len(tabs) == 1 and not self._quotes_close(lines)
-        quote = None if plain else '"'
-        reader = csv.reader(lines, delimiter=sign, quotechar=quote, skipinitialspace=True)
-        rows, done = [], 0
-        self.lines: list[list[str]] = [[]]
-        for row in reader:
-            rows.append(row)
-            self.lines.append(lines[done : reader.line_num])
-            done = reader.line_num
-        self.sheet = numbered(rows)
 
-    def check(self, top: int, rows: Sheet, columns: list[int]) -> Iterator[str]:
-        """Refuse a broken row, and warn of a doubtful one. `columns`: the text's, the label's."""
-        header, text, label = self.sheet[top], columns[0], columns[-1]
-        named = max(n + 1 for n, name in enumerate(header) if name.strip())
-        labels = Counter(row[label].strip() for row in rows.values() if row[label:])
-        # In prose a space follows a comma. That is a clue, unless the header has such spaces too.
-        spaced = f"{self.sign} " in "".join(self.lines[top])
-        advice = f"A text that holds {self.sign!r} needs double quotes around it."
+def _quotes_close(text: str, sign: str) -> bool:
+    """Whether each quoted cell ends with a quote. A swallowed 5" ends one in mid-text."""
+    trimmed = io.StringIO(re.sub(f'" +(?=[{sign}\n]|$)', '"', text))
+    try:
+        list(csv.reader(trimmed, delimiter=sign, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
 
-        def look_like_rows(lines: list[str]) -> bool:
-            width = max(columns) + 1 if columns[1:] else max(len(header), 2)
-            parts = [line.split(self.sign) for line in lines if line.strip()]
-            if len(parts) < 2 or min(map(len, parts)) < width:
-                return False
-            cells = [part[n] for part in parts for n in columns]
-            prose = not spaced and any(cell.startswith(" ") for cell in cells)
-            labelled = sum(part[label].strip() in labels for part in parts)
-            return all(map(str.strip, cells)) and (labelled > 1 or not prose)
 
-        for number, row in rows.items():
-            lines = self.lines[number]
-            if lines[1:] and not self._quotes_close(lines):
+def check_rows(
+    header: list, rows: Sheet, top: int, typed: list, sign: str, columns: list
+) -> Iterator[str]:
+    """Refuse a row that a stray quote or comma broke, and warn of a doubtful one.
+
+    `top` is the header's number. `columns` are the places of the text and of the label.
+    """
+    text, label = columns[0], columns[-1]
+    named = max(n + 1 for n, name in enumerate(header) if name.strip())
+    labels = Counter(row[label].strip() for row in rows.values() if row[label:])
+    needed = max(columns) if columns[1:] else len(header) - 1  # the separators of a row
+    advice = f"A text that holds {sign!r} needs double quotes around it."
+    for number, row in rows.items():
+        if "\n" in "".join(row):
+            if not _quotes_close(typed[number], sign):
                 raise ValueError(f"a quote in row {number} is left open, or is not doubled.")
-            if lines[1:] and look_like_rows(lines):
-                # Two stray quotes make a valid cell. Two lines with a comma may well be one text.
-                if lines[2:] or self.sign == "\t":
-                    raise ValueError(f"a quote in row {number} is left open, and swallows rows.")
+            # Two stray quotes make a valid cell. Two lines with a comma may well be one text.
+            swallowed = _rows_within(row, typed[number], sign, needed, labels)
+            if swallowed > 2 or (swallowed == 2 and sign == "\t"):
+                raise ValueError(f"a quote in row {number} is left open, and swallows rows.")
+            if swallowed == 2:
                 yield f"Row {number} has two lines. Is a quote left open there?"
-            if len(row) > len(header) and "".join(row[named:]).strip():
-                raise ValueError(f"row {number} has more cells than the header has names. {advice}")
-            del row[len(header) :]
-            if not spaced and any(row[text + 1 :]) and f"{row[text]}{self.sign} " in lines[0]:
-                if label != text + 1:
-                    yield f"The text in row {number} may be cut short. {advice}"
-                elif labels[row[label].strip()] == 1 and any(row[label + 1 :]):
-                    raise ValueError(f"row {number} gets the label {row[label]!r}. {advice}")
-
-    def _quotes_close(self, lines: list[str]) -> bool:
-        """Whether each quoted cell ends with a quote. A swallowed 5" ends one in mid-text."""
-        trimmed = (re.sub(f'" +(?=[{self.sign}\n])', '"', line) for line in lines)
-        try:
-            list(csv.reader(trimmed, delimiter=self.sign, skipinitialspace=True, strict=True))
-        except csv.Error:
-            return False
-        return True
+        if len(row) > len(header) and "".join(row[named:]).strip():
+            raise ValueError(f"row {number} has more cells than the header has names. {advice}")
+        del row[len(header) :]
+        # In prose a space follows a comma. That is a clue, unless the header has such spaces too.
+        cut = any(row[text + 1 :]) and f"{row[text]}{sign} " in typed[number]
+        if cut and f"{sign} " not in typed[top]:
+            if label != text + 1:
+                yield f"The text in row {number} may be cut short. {advice}"
+            elif labels[row[label].strip()] == 1 and any(row[label + 1 :]):
+                raise ValueError(f"row {number} gets the label {row[label]!r}. {advice}")
 
 
-def numbered(rows: list[list[Any]]) -> Sheet:
+def _rows_within(row: list, typed: str, sign: str, needed: int, labels: Counter) -> int:
+    """The number of a row's lines if each has the separators that a row needs, or else 0."""
+    # A comma before a space is prose, unless the row's own separators have such spaces too,
+    # or the line holds a label.
+    spaced = typed.count(f"{sign} ") > "".join(row).count(f"{sign} ")
+    lines = [line for line in typed.split("\n") if line.strip()]
+    for line in lines:
+        labelled = labels.keys() & map(str.strip, line.split(sign))
+        prose = 0 if spaced or labelled else line.count(f"{sign} ")
+        # A line such as "Hello," is no row either.
+        if line.count(sign) - prose < needed or sign not in line.rstrip(f"{sign} "):
+            return 0
+    return len(lines)
+
+
+def numbered(rows: list) -> Sheet:
     """The rows by their number, without the empty ones at the end."""
     while rows and not "".join(map(str, rows[-1])).strip():
         rows.pop()
     return dict(enumerate(rows, 1))
+
+
+def pad(rows: list) -> None:
+    """Give all rows the same length."""
+    width = max(map(len, rows))
+    check_size(len(rows), width)
+    for row in rows:
+        row += [""] * (width - len(row))
 
 
 def workbook(content: bytes) -> dict[str, Sheet]:
@@ -155,10 +163,8 @@ def workbook(content: bytes) -> dict[str, Sheet]:
         with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
             return {sheet.title: _worksheet(sheet) for sheet in book.worksheets}
-    except ValueError:
-        raise
     except Exception as error:  # openpyxl has no one class for a damaged file
-        raise ValueError(f"it is not an xlsx workbook, or is damaged ({error}).") from error
+        raise ValueError(f"cannot read it as an xlsx workbook: {error}") from error
 
 
 def _worksheet(sheet: Any) -> Sheet:
@@ -182,20 +188,23 @@ def parquet(content: bytes) -> Sheet:
     return in_memory(Dataset(file.read()))
 
 
-def in_memory(table: Any, numbers: Iterable[int] = range(1, MAX_CELLS)) -> Sheet:
+def in_memory(table: Any, numbers: Iterable = range(1, MAX_CELLS)) -> Sheet:
     """A DataFrame, or a `datasets.Dataset`. A ClassLabel's numbers become its names."""
-    if hasattr(table, "features") and not isinstance(table, pd.DataFrame):
-        features, table = table.features, pd.DataFrame(table.to_dict(), dtype=object)
-        for column, feature in features.items():
-            if hasattr(feature, "names"):  # -1, which means "no label", becomes an empty cell
-                table[column] = table[column].map(dict(enumerate(feature.names)))
+    frame = table
     if not isinstance(table, pd.DataFrame):
-        raise TypeError(f"Expected a path, a DataFrame or one Dataset, not {type(table).__name__}.")
-    rows = table.astype(object).where(table.notna(), None).values.tolist()
-    return {0: list(table.columns), **dict(zip(numbers, rows, strict=False))}
+        if not hasattr(table, "features"):
+            raise TypeError(
+                f"Expected a path, a DataFrame or one Dataset, not {type(table).__name__}."
+            )
+        frame = pd.DataFrame(table.to_dict(), dtype=object)
+        for column, feature in table.features.items():
+            if hasattr(feature, "names"):  # -1, which means "no label", becomes an empty cell
+                frame[column] = frame[column].map(dict(enumerate(feature.names)))
+    rows = frame.astype(object).where(frame.notna(), None).values.tolist()
+    return {0: list(frame), **dict(zip(numbers, rows, strict=False))}
 
 
-def json_sheets(text: str, is_header: IsHeader) -> dict[str, Sheet]:
+def json_sheets(text: str, is_header: Callable) -> dict[str, Sheet]:
     """An array of objects, the arrays inside an object, an entry a column, or JSON Lines."""
     whole = _json(text)
     if whole is None and text.lstrip().startswith("["):
@@ -204,21 +213,18 @@ def json_sheets(text: str, is_header: IsHeader) -> dict[str, Sheet]:
         if all(isinstance(part, list | dict) for part in whole.values()):  # as pandas writes it
             return {"": in_memory(pd.DataFrame(whole, dtype=object))}
         whole = [whole]
-    arrays = {name: _objects("item", enumerate(items, 1)) for name, items in _arrays(whole, "")}
-    lines = ((n, _json(line)) for n, line in enumerate(text.split("\n"), 1) if line.strip())
-    return arrays or {"": _objects("line", lines)}
+    # json_normalize gives each part of a nested object a name, such as "nlu.examples".
+    parts = pd.json_normalize(whole).iloc[0] if isinstance(whole, dict) else {"": whole}
+    arrays = {
+        name: _objects("item", dict(enumerate(part, 1)))
+        for name, part in parts.items()
+        if isinstance(part, list) and dict in map(type, part)
+    }
+    lines = enumerate(text.split("\n"), 1)
+    return arrays or {"": _objects("line", {n: _json(line) for n, line in lines if line.strip()})}
 
 
-def _arrays(value: Any, name: str) -> Iterator[tuple[str, list[Any]]]:
-    if isinstance(value, dict):
-        for key, part in value.items():
-            yield from _arrays(part, f"{name}.{key}" if name else key)
-    elif isinstance(value, list) and dict in map(type, value):
-        yield name, value
-
-
-def _objects(unit: str, items: Iterable[tuple[int, Any]]) -> Sheet:
-    records = dict(items)
+def _objects(unit: str, records: dict) -> Sheet:
     for number, record in records.items():
         if not isinstance(record, dict):
             raise ValueError(f"{unit} {number} is not one JSON object, with a text in it.")

@@ -1,13 +1,13 @@
 """Model folders: written whole or not at all, and checked before any model loads."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Callable
 from numbers import Real
 from pathlib import Path
 
-from helpers.contracts import check_threshold
 from helpers.files import Record, digest, write_whole
 
 KIND, FORMAT = "bert-textsplitter model", 2
@@ -33,11 +33,9 @@ def check_room(path: Path, size: int = ROOM) -> None:
 
 def check_destination(folder: Path) -> None:
     """Refuse a place where saving would fail, or would destroy anything but an earlier model."""
-    if folder.is_file():
-        raise ValueError(f"{folder} is a file. Choose a new folder for the model.")
-    if folder.resolve() == Path.cwd():
-        raise ValueError("A model needs a folder of its own, not the current one.")
-    names = {path.name for path in folder.iterdir()} - LITTER if folder.exists() else set()
+    if folder.is_file() or folder.resolve() == Path.cwd():
+        raise ValueError(f"{folder} is a file or the current folder. A model needs its own folder.")
+    names = set(os.listdir(folder) if folder.exists() else []) - LITTER
     try:
         if names - FILES:
             raise ValueError(f"{min(names - FILES)} is not part of a model.")
@@ -79,13 +77,12 @@ def read_folder(folder: Path) -> Record:
         for name in CLASSIFIER, SPLITTER:
             if digest(folder / name) != description["sha256"][name]:
                 raise ValueError(f"{name} has changed since it was saved")
-        splitter = json.loads((folder / "splitter.json").read_bytes())
         for name, kind in FIELDS.items():
             if not isinstance(description[name], kind):
                 raise ValueError(f"its {name!r} is not valid")
-        check_threshold(description["threshold"])
         if not set(description["ignore"]) < set(filter(str.strip, description["labels"])):
-            raise ValueError("its 'ignore' is not valid")
+            raise ValueError("its 'ignore' does not fit its 'labels'")
+        splitter = json.loads((folder / "splitter.json").read_bytes())
         if not {"format", "encoder"}.issubset(splitter):
             raise ValueError("its splitter.json is not complete")
     except KeyError as error:
@@ -98,15 +95,15 @@ def read_folder(folder: Path) -> Record:
 def _description(folder: Path) -> Record:
     try:
         description = json.loads((folder / DESCRIPTION).read_bytes())
-    except FileNotFoundError as error:
-        raise ValueError(f"{folder} is not a model folder: it has no {DESCRIPTION}.") from error
-    except ValueError as error:
-        raise ValueError(f"{folder / DESCRIPTION} is damaged: {error}.") from error
-    if not isinstance(description, dict) or description.get("kind") != KIND:
-        raise ValueError(f"{folder} is not a model folder: its {DESCRIPTION} is another program's.")
+        if not isinstance(description, dict) or description.get("kind") != KIND:
+            raise ValueError("another program wrote it")
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"{folder} is not a model folder, or its {DESCRIPTION} is damaged: {error}."
+        ) from error
     version = description.get("format")
-    if isinstance(version, int) and version > FORMAT:
-        raise ValueError(f"{folder} has the newer format {version}. Upgrade bert-textsplitter.")
     if version not in range(1, FORMAT + 1):
-        raise ValueError(f"{folder / DESCRIPTION} is damaged: its format is {version!r}.")
+        raise ValueError(
+            f"{folder} has the unknown or newer format {version!r}. Upgrade bert-textsplitter."
+        )
     return description

@@ -3,8 +3,9 @@
 import os
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +28,6 @@ _SHEET_ERROR = re.compile(
     r"|WERT|BEZUG|ZAHL|VALEUR|¡?VALOR|¡REF)!)|Err:5\d\d"
 )
 
-Columns = dict[str, str | None]  # "text", and perhaps "label", with the name that the user gave
-Names = dict[str, list[list[str]]]
-
 
 @dataclass(frozen=True)
 class Examples:
@@ -40,20 +38,20 @@ class Examples:
     without_text: list[int]
     without_label: list[int]
     encoding: str | None  # only a text file has one
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Table:
     """A header, and the rows under it by their number. `read_table` makes it."""
 
     path: Path | None
-    header: list = field(default_factory=list)
-    rows: cells.Sheet = field(default_factory=dict)
-    columns: dict[str, list[str]] = field(default_factory=dict)  # "text" and "label", cleaned
-    warnings: list[str] = field(default_factory=list)
-    encoding: str | None = None
-    delimited: cells.Delimited | None = None
+    header: list
+    rows: cells.Sheet
+    columns: dict  # "text", and perhaps "label": a clean cell for each row
+    separator: str
+    encoding: str | None
+    warnings: list[str]
 
 
 def read_examples(
@@ -70,54 +68,70 @@ def read_examples(
     """
     columns = {"text": text_column, "label": label_column}
     table = read_table(path, columns, encoding, header_row, sheet)
-    examples = Examples([], [], [], [], table.encoding, table.warnings)
+    texts, labels, without_text, without_label = [], [], [], []
     for number, text, label in zip(table.rows, *table.columns.values(), strict=True):
         if text and label:
-            examples.texts.append(text)
-            examples.labels.append(label)
-        elif text or label:
-            (examples.without_label if text else examples.without_text).append(number)
-    if not examples.texts:
+            texts.append(text)
+            labels.append(label)
+        elif text:
+            without_label.append(number)
+        elif label:
+            without_text.append(number)
+    if not texts:
         raise ValueError(f"{table.path or 'The table'}: no row has both a text and a label.")
-    return examples
+    return Examples(texts, labels, without_text, without_label, table.encoding, table.warnings)
 
 
 def read_table(
-    path: Any,
-    columns: Columns,
+    source: Any,
+    columns: dict,
     encoding: str | None = None,
     header_row: int | None = None,
     sheet: str | None = None,
 ) -> Table:
-    """Read a table with a "text" column, and perhaps a "label". `columns` may give their names."""
-    table = Table(Path(path).expanduser() if isinstance(path, str | os.PathLike) else None)
-    kind = table.path.suffix.lower() if table.path else ""
-    if not table.path or kind in (*JSON, ".parquet"):
+    """Read a table. `columns` maps "text", and perhaps "label", to the column's name or to None."""
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    kind = path and path.suffix.lower()
+    if kind in (None, ".parquet", *JSON):
         header_row = None  # their columns always have names
+    sign, read_as, typed, warnings = ",", None, None, []
     try:
         names = _names(columns, header_row)
-        if not table.path:
-            sheets = {"": cells.in_memory(path)}
+        is_header = partial(_places, names)
+        # Every kind of source becomes sheets of cells.
+        if not path:
+            sheets = {"": cells.in_memory(source)}
         elif kind == ".parquet":
-            sheets = {"": cells.parquet(_content(table.path))}
+            sheets = {"": cells.parquet(_content(path))}
         elif kind in (".xlsx", ".xlsm"):
-            sheets = cells.workbook(_content(table.path))
+            sheets = cells.workbook(_content(path))
         else:
-            text, table.encoding = cells.decoded(_content(table.path), encoding)
-            if not (encoding or table.encoding.startswith(("ascii", "utf"))):
-                table.warnings.append(_guessed(text, table.encoding))
-            is_header = partial(_places, names)
+            text, read_as = cells.decoded(_content(path), encoding)
+            if not (encoding or read_as.startswith(("ascii", "utf"))):
+                warnings.append(_guessed(text, read_as))
             if kind in JSON:
                 sheets = cells.json_sheets(text, is_header)
-            elif header_row == 0 and columns == {"text": None} and cells.is_list(text, kind):
-                sheets = {"": cells.numbered([[line] for line in text.split("\n")])}
             else:
-                table.delimited = cells.Delimited(text, None if header_row == 0 else is_header)
-                sheets = {"": table.delimited.sheet}
-        _fill(table, names, *_choose(sheets, names, header_row, sheet))
+                sign = cells.separator_of(text, None if header_row == 0 else is_header)
+                rows, typed = cells.delimited(text, sign)
+                if header_row == 0 and columns == {"text": None} and _is_list(rows, text, kind):
+                    rows = cells.numbered([[line] for line in text.split("\n")])
+                    sign, typed = ",", None
+                sheets = {"": rows}
+
+        # From here on they are all read in one way.
+        rows, top = _choose(sheets, names, header_row, sheet)
+        header = rows[top]
+        rows = {number: row for number, row in rows.items() if number > top}
+        if typed:
+            places = [some[0] for some in is_header(header).values()]
+            doubts = list(cells.check_rows(header, rows, top, typed, sign, places))
+            warnings += doubts[:MAX_WARNINGS]
+        cells.pad([header, *rows.values()])
+        wanted = _columns(header, rows, top, names, kind in JSON)
     except ValueError as error:
-        raise ValueError(f"{table.path or 'The table'}: {error}") from error
-    return table
+        raise ValueError(f"{path or 'The table'}: {error}") from error
+    return Table(path, header, rows, wanted, sign, read_as, warnings)
 
 
 def _content(path: Path) -> bytes:
@@ -132,6 +146,12 @@ def _content(path: Path) -> bytes:
     return content
 
 
+def _is_list(rows: cells.Sheet, text: str, kind: Any) -> bool:
+    """Whether a file with no header is not a table, but one message a line, commas and all."""
+    widths = {len(row) for row in rows.values() if row}
+    return len(widths) > 1 or (kind != ".csv" and "\t" not in text)
+
+
 def _guessed(text: str, encoding: str) -> str:
     words = dict.fromkeys(word[:30] for word in re.split(r"[\s,;|]", text) if not word.isascii())
     return (
@@ -140,104 +160,95 @@ def _guessed(text: str, encoding: str) -> str:
     )
 
 
-def _names(columns: Columns, header_row: int | None) -> Names:
-    """What each wanted column may be called, the best names first."""
-    given = [_name(name) for name in columns.values() if name]
+def _names(columns: dict, header_row: int | None) -> dict:
+    """What each wanted column may be called, in the form of NAMES."""
+    given = [plain_name(name) for name in columns.values() if name]
     if len(set(given)) < len(given):
         raise ValueError("the text and the label cannot be the same column.")
-    numbers = (number for number in "12" if number not in given)
-    return {
-        kind: [[_name(name or next(numbers))]]
-        if name or header_row == 0
-        else [[usual for usual in some if usual not in given] for some in NAMES[kind]]
-        for kind, name in columns.items()
-    }
+    names, numbers = {}, (number for number in "12" if number not in given)
+    for kind, name in columns.items():
+        if name or header_row == 0:
+            names[kind] = [[plain_name(name or next(numbers))]]
+        else:
+            names[kind] = [[usual for usual in some if usual not in given] for some in NAMES[kind]]
+    return names
 
 
-def _places(names: Names, row: Any) -> dict[str, list[int]]:
+def _places(names: dict, row: Any) -> dict:
     """Where each wanted column stands, if `row` is a header that names them all."""
-    row, places = [_name(cell) for cell in row], {}
+    row, places = list(map(plain_name, row)), {}
     for kind, choices in names.items():
-        present = [some for some in choices if set(some) & set(row)]
-        if not present:
-            return {}
-        places[kind] = [n for n, name in enumerate(row) if name in present[0]]
-    return places
+        for some in choices:
+            places[kind] = [n for n, name in enumerate(row) if name in some]
+            if places[kind]:
+                break
+    return places if all(places.values()) else {}
 
 
 def _choose(
-    sheets: dict[str, cells.Sheet], names: Names, header_row: int | None, sheet: str | None
+    sheets: dict, names: dict, header_row: int | None, sheet: str | None
 ) -> tuple[cells.Sheet, int]:
     """The one sheet that holds messages, and the number of its header."""
     if sheet is not None and "" not in sheets:
         if sheet not in sheets:
             raise ValueError(f"it has no sheet {sheet!r}, only {list(sheets)}.")
         sheets = {sheet: sheets[sheet]}
-    tops, starts = {}, []
+    found, starts = {}, []
     for name, rows in sheets.items():
-        starts.append(next(filter(any, rows.values()), []))
+        start: list = next(filter(any, rows.values()), [])
+        starts += start
         if header_row == 0:
-            rows[0] = [str(n + 1) for n in range(len(starts[-1]))]
+            rows[0] = [str(n + 1) for n in range(len(start))]
         for number, row in rows.items():
             if header_row in (None, number) and _places(names, row):
-                tops[name] = number
+                found[name] = rows, number
                 break
-    if len(tops) > 1:
-        raise ValueError(f"its parts {list(tops)} all hold messages. Choose with --sheet.")
-    if not tops:
-        wanted = [f"a {kind} column ({'/'.join(sum(some, []))})" for kind, some in names.items()]
+    if len(found) > 1:
+        raise ValueError(f"its parts {list(found)} all hold messages. Choose with --sheet.")
+    if not found:
+        wanted = [f"a {kind} column ({'/'.join(chain(*some))})" for kind, some in names.items()]
         where = f"row {header_row} does not name" if header_row else "no row names"
         raise ValueError(
             f"{where} {' and '.join(wanted)}. It starts with "
-            f"{', '.join(map(str, starts[0]))[:80]!r}. Name the columns with --text-column or "
+            f"{', '.join(map(str, starts))[:80]!r}. Name the columns with --text-column or "
             "--label-column, or use --no-header if it has no header."
         )
-    name, top = tops.popitem()
-    return sheets[name], top
+    return found.popitem()[1]
 
 
-def _fill(table: Table, names: Names, sheet: cells.Sheet, top: int) -> None:
-    table.header = header = sheet[top]
-    table.rows = rows = {number: row for number, row in sheet.items() if number > top}
+def _columns(header: list, rows: cells.Sheet, top: int, names: dict, is_json: bool) -> dict:
+    """The wanted cells of each row, as clean texts."""
     places = _places(names, header)
-    if table.delimited:
-        doubts = list(table.delimited.check(top, rows, [some[0] for some in places.values()]))
-        table.warnings += doubts[:MAX_WARNINGS]
-    width = max(map(len, [header, *rows.values()]))
-    cells.check_size(len(rows), width)
-    for row in header, *rows.values():
-        row += [""] * (width - len(row))
-    table.columns = {kind: [] for kind in names}
+    columns: dict = {kind: [] for kind in names}
     for number, row in rows.items():
         # Files that were joined end to end repeat their header, and perhaps in another order.
-        one_word = top and any(row) and " " not in _clean(row[places["text"][0]])
-        again = one_word and _places(names, row)
+        again = top and any(row) and _places(names, row)
         # With one wanted column, a single cell that says "text" proves little.
-        repeats = again and (len(names) > 1 or {*map(_name, header)} <= {*map(_name, row)})
-        if repeats and again != places:
-            raise ValueError(f"row {number} is another header, with its columns in another order.")
-        for kind, column in table.columns.items():
-            column.append("" if repeats else _cell(table, number, kind, places[kind]))
+        if again and (len(names) > 1 or {*map(plain_name, header)} <= {*map(plain_name, row)}):
+            if again != places:
+                raise ValueError(f"row {number} is another header, with another order of columns.")
+            row = [None] * len(row)
+        for kind, candidates in places.items():
+            # One JSON object may say "text" and the next "message". A row with both is in doubt.
+            first, *others = [n for n in candidates if row[n] is not None] or candidates[:1]
+            if others:
+                raise ValueError(
+                    f"the {kind} could be in {header[first]!r} or {header[others[0]]!r}. "
+                    f"Rename one, or choose with --{kind}-column."
+                )
+            columns[kind].append(_text(row[first], f"the {kind} in row {number}", is_json))
+    return columns
 
 
-def _cell(table: Table, number: int, kind: str, places: list[int]) -> str:
-    # One JSON object may say "text" and the next "message". Only a row with both is in doubt.
-    row = table.rows[number]
-    first, *others = [n for n in places if row[n] is not None] or places[:1]
-    if others:
-        raise ValueError(
-            f"the {kind} could be in {table.header[first]!r} or {table.header[others[0]]!r}. "
-            f"Rename one, or choose with --{kind}-column."
-        )
-    value = row[first]
-    if is_list_like(value) or isinstance(value, bytes):
-        raise ValueError(f"line {number} has a list or an object where one {kind} belongs.")
-    if isinstance(value, bool) and table.encoding:
-        value = str(value).lower()  # as it stands in JSON
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)  # pandas and some spreadsheets turn the label 7 into 7.0
-    text = _clean(value)
-    check_text(text, f"the {kind} in row {number}")
+def _text(cell: Any, where: str, is_json: bool) -> str:
+    if is_list_like(cell) or isinstance(cell, bytes):
+        raise ValueError(f"{where} is a list or an object, not one value.")
+    if isinstance(cell, bool) and is_json:
+        cell = str(cell).lower()  # as it stands in the file
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)  # pandas and some spreadsheets turn the label 7 into 7.0
+    text = _clean(cell)
+    check_text(text, where)
     return "" if _SHEET_ERROR.fullmatch(text) else text
 
 
@@ -246,5 +257,6 @@ def _clean(cell: Any) -> str:
     return unicodedata.normalize("NFC", " ".join(visible.split()))
 
 
-def _name(cell: Any) -> str:
+def plain_name(cell: Any) -> str:
+    """A column's name, whatever its case and the spaces around it."""
     return _clean(cell).casefold()
