@@ -137,3 +137,8 @@ def test_committed_weights_are_small_and_say_how_they_were_made(corpus):
     record = json.loads(path.with_suffix(".json").read_text("utf-8"))
     assert path.stat().st_size < 10_000_000
     assert record["revision"] and {"scale", "hardware", "command"} <= record["run"].keys()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_committed_controls_load_with_their_classifiers_labels(seed):
+    assert Thesis(Runner("quick", "")).controls(seed).truth == load_search().truth

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -109,10 +108,14 @@ def test_another_learning_rate_trains_anew(thesis):
     assert ThesisClassifier.load(first).history[0]["rate"] == 0.1
 
 
-def test_other_training_code_trains_anew(thesis, tmp_path, monkeypatch):
+def test_other_training_code_trains_anew_but_other_comments_do_not(thesis, tmp_path, monkeypatch):
     package = shutil.copytree(PACKAGE, tmp_path / "helpers")
     monkeypatch.setattr(experiment, "PACKAGE", package)
     first, file = thesis().weights(), package / "flair_training.py"
+    code = (package / "classifier.py").read_text("utf-8")
+    code = code.replace("  # ", "  # Note: ").replace('"""The ', '"""Our ')
+    (package / "classifier.py").write_text(f"\n{code}", "utf-8")
+    assert thesis().weights() == first
     file.write_text(file.read_text("utf-8").replace("optim.Adadelta", "optim.Adam"), "utf-8")
     assert thesis().weights() != first
 
@@ -167,7 +170,7 @@ def test_without_flair_a_training_says_what_to_install(thesis, monkeypatch):
 def test_the_committed_run_counts_as_a_students_finished_one(opinosis, tmp_path, monkeypatch):
     monkeypatch.setattr(corpora, "opinosis", lambda: opinosis)
     shutil.copytree(DATA / "results", tmp_path / "results")
-    monkeypatch.setattr(experiment, "NspSplitter", lambda _: SimpleNamespace(token_budget=2048))
+    monkeypatch.setattr(experiment, "NspSplitter", lambda _: None)
     found = Thesis(Runner("full", "", tmp_path)).search()  # it has no model to cut with
     assert found.results == load_search().results
     assert found.runs == load_search().runs
@@ -184,8 +187,9 @@ def test_the_command_runs_the_thesis_on_any_file_and_resumes(
     assert main([*command, "--texts=3"]) == 0
     assert set(pd.read_csv(out / "10_mean_risk.csv")["verdict"]) == {"a tie"}  # too few to tell
     monkeypatch.setattr(ThesisClassifier, "fit", None)
+    monkeypatch.setattr(experiment, "FEW_TEXTS", 2)
     assert main(command) == 0
-    assert "messages_visits, 7 jobs" in capsys.readouterr().out
+    assert "messages_visits, 5 more jobs" in capsys.readouterr().out
     assert len(list(out.glob("*.svg"))) == 5 and len(list(out.glob("*.csv"))) == 6
     assert "$a_$: the loss falls" in (out / "07_fig5_2_loss.svg").read_text("utf-8")
     compared = pd.read_csv(out / "10_mean_risk.csv")

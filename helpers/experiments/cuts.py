@@ -4,14 +4,14 @@ import hashlib
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from helpers.contracts import Splitter
+from helpers.contracts import Splitter, cuts_of
 from helpers.experiments.journal import Journal
+from helpers.packed import batches
 from helpers.splitters import GapSplitter
 from helpers.words import words_of
 
-BATCHES_PER_SAVE = 32  # minutes of work on a CPU; a whole level of the search on a GPU
+BATCHES_PER_SAVE = 32  # minutes of work on a CPU; seconds on a GPU
 
 
 def fingerprint(words: Sequence[str]) -> str:
@@ -26,28 +26,27 @@ class StoredCuts(GapSplitter):
     """
 
     def __init__(self, splitter: Splitter, journal: Journal) -> None:
-        self.splitter, self.journal = splitter, journal
-        self.cuts: dict[str, int] = {line["piece"]: line["cut"] for line in journal.records}
+        self.splitter = splitter
+        self.journal = journal
+        self.tokens_per_save = BATCHES_PER_SAVE * getattr(splitter, "token_budget", 2048)
+        self.cuts = {line["piece"]: line["cut"] for line in journal.records}
 
-    def scores(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
-        pieces = [(fingerprint(words), words) for words in words_of(texts)]
-        enough = BATCHES_PER_SAVE * getattr(self.splitter, "token_budget", 2048)
-        missing, tokens = {}, 0
-        for piece, words in pieces:
-            if piece not in self.cuts and len(words) > 1:
-                missing[piece] = " ".join(words)
-                tokens += len(words) ** 2  # about what the splitter has to read
-            if tokens >= enough:
-                self._cut(missing)
-                missing, tokens = {}, 0
-        if missing:
-            self._cut(missing)
-        return [
-            (np.arange(1, len(words)) != self.cuts.get(piece)).astype(np.float32)
-            for piece, words in pieces
-        ]
+    def scores(self, texts: Sequence[str]) -> list[np.ndarray]:
+        pieces = words_of(texts)
+        self._cut(pieces)
+        scores = []
+        for words in pieces:
+            elsewhere = np.arange(1, len(words)) != self.cuts.get(fingerprint(words))
+            scores.append(elsewhere.astype(np.float32))
+        return scores
 
-    def _cut(self, texts: dict[str, str]) -> None:
-        for piece, scores in zip(texts, self.splitter.scores([*texts.values()]), strict=True):
-            self.cuts[piece] = int(np.argmin(scores)) + 1
-        self.journal.add([{"piece": piece, "cut": self.cuts[piece]} for piece in texts])
+    def _cut(self, pieces: list[list[str]]) -> None:
+        """Cut those that are new, and save after every few minutes of work."""
+        named = {fingerprint(words): words for words in pieces if len(words) > 1}
+        new = [piece for piece in named if piece not in self.cuts]
+        tokens = [len(named[piece]) ** 2 for piece in new]  # about what the splitter has to read
+        for rows in batches(tokens, self.tokens_per_save):
+            some = [new[row] for row in rows]
+            cuts = cuts_of(self.splitter, [named[piece] for piece in some])
+            self.cuts.update(zip(some, cuts, strict=True))
+            self.journal.add([{"piece": piece, "cut": self.cuts[piece]} for piece in some])

@@ -20,6 +20,7 @@ from helpers.files import Record, digest
 
 # A list or dict that a function fills, such as a log, is not one of its inputs.
 FILLED = re.compile(r"(\w+)(?:\.(?:append|extend|add|update|setdefault)\(|\[.*\] [-+]?= )")
+DOCSTRING = re.compile(r'(?ms)^ *""".*?"""\n')  # as `ast.unparse` writes it
 
 
 class Inputs:
@@ -30,8 +31,8 @@ class Inputs:
 
     def __init__(self, settings: Record, *code: Any, **constants: Any) -> None:
         self.settings: Record = {}
-        self.used: list[tuple[str, Any]] = []  # by name: each number, and a hash of anything else
-        self._seen: list[Any] = []
+        self.used: list[tuple] = []  # by name: each number, and a hash of anything else
+        self._seen: list = []
         for name, value in settings.items():
             if isinstance(value, Path):
                 self.settings[f"{name}_sha256"] = digest(value)
@@ -89,12 +90,17 @@ def as_stored(value: Any) -> Any:
     return json.loads(json.dumps(value, default=plain))
 
 
-def short_hash(value: Any, described: Callable[[Any], Any] = plain) -> str:
+def short_hash(value: Any, described: Callable = plain) -> str:
     """A name for a value, which does not give its text away."""
     text = json.dumps(
         value, default=described, skipkeys=described is not plain, check_circular=False
     )
     return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def code_in(file: Path) -> str:
+    """A Python file without its comments, docstrings and layout. It is not imported."""
+    return DOCSTRING.sub("", ast.unparse(ast.parse(file.read_bytes())))
 
 
 def _is_students(code: Any) -> bool:

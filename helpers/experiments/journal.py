@@ -5,11 +5,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from helpers.experiments.inputs import as_stored
 from helpers.files import Record, write_whole
 
 FORMAT = 2
 JOB = "_job"  # the field with the hash of an observation's job
+OLD = "old"  # stands for the id of a file of format 1
 
 
 @dataclass
@@ -35,6 +35,11 @@ class Journal:
     @property
     def settings(self) -> Record:
         return self.header["settings"]
+
+    @property
+    def id(self) -> str:
+        """That of its `Inputs`. Format 1 has none."""
+        return self.header.get("id", OLD)
 
     @property
     def runs(self) -> list[Record]:
@@ -72,7 +77,7 @@ class Journal:
 
     def add(self, records: list[Record]) -> None:
         """Write observations to disk at once."""
-        lines = self._unwritten + as_stored(records)
+        lines = self._unwritten + records
         with self.path.open("ab") as file:
             file.write(_encoded(lines))
             file.flush()

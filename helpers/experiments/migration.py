@@ -6,12 +6,15 @@ Those files are NAME, NAME.2, NAME.3 and so on, and may record a "recipe" of con
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
 
 from helpers.experiments.inputs import Inputs, short_hash
-from helpers.experiments.journal import JOB, Journal
-from helpers.files import Record, write_whole, writing_whole
+from helpers.experiments.journal import JOB, OLD, Journal
+from helpers.files import Record, read_description, write_whole, writing_whole
 
 # The values behind a file that does not record them.
 UNRECORDED = {
@@ -34,43 +37,34 @@ UNRECORDED = {
 }
 
 
-def numbered(plain: Path) -> list[Path]:
-    """The files of one name, the last begun first."""
-    found = [plain]
-    while True:
-        following = plain.with_stem(f"{plain.stem}.{len(found) + 1}")
-        if not following.exists():
-            return found[::-1]
-        found.append(following)
-
-
 def latest(folder: Path, name: str) -> Journal:
     """The results that were last asked for. Format 1 does not say, so it gives the last begun."""
     path = folder / "results" / f"{name}.jsonl"
     if not path.exists():
         raise FileNotFoundError(f"No results have been stored as {path} yet.")
     journal = Journal.read(path)
-    if "id" in journal.header:
-        return journal
-    return next(old for old in map(Journal.read, numbered(path)) if "id" not in old.header)
+    return next(_old_journals(path)) if journal.id == OLD else journal
 
 
-def inherited(old: dict[Path, Record], inputs: Inputs, claim: Path, write: bool) -> list[Path]:
-    """Those of the `old` files whose description fits the inputs.
-
-    They do not say which code made them, so they go to the first code that asks, and to no other.
-    The file `claim` notes which that was.
-    """
-    fitting = [path for path, description in old.items() if _fits(description, inputs)]
-    if claim.exists():
-        return fitting if claim.read_text() == inputs.id else []
-    if fitting and write:
-        print(f"Taking {fitting[0].name}, of an earlier release, to come from this code.")
-        write_whole(claim, inputs.id.encode())
-    return fitting
+def old_lines(path: Path, inputs: Inputs, usable: Callable, write: bool) -> list[Record]:
+    """The results of format 1 from which the journal at `path` can go on."""
+    for old in _old_journals(path):
+        if _takes_over(path, old.settings | old.header, inputs, write) and usable(old):
+            return old.lines
+    return []
 
 
-def label(journal: Journal, jobs: list[Record], key: Sequence[str]) -> None:
+def old_weights(plain: Path, inputs: Inputs, usable: Callable, write: bool) -> Path | None:
+    """Finished weights of format 1, under a name without an id, that fit the inputs."""
+    for path in filter(Path.exists, _numbered(plain)):
+        with suppress(FileNotFoundError, ValueError):  # saving was cut short
+            description = read_description(path)
+            if usable(description) and _takes_over(plain, description, inputs, write):
+                return path
+    return None
+
+
+def name_jobs(journal: Journal, jobs: list[Record], key: Sequence[str]) -> None:
     """Give lines without a hash that of their job: the nth line with a key is the nth job's."""
     waiting = defaultdict(list)
     for line in journal.observations:
@@ -81,6 +75,12 @@ def label(journal: Journal, jobs: list[Record], key: Sequence[str]) -> None:
         lines = waiting[short_hash([job[field] for field in key])]
         if lines:
             lines.pop(0).setdefault(JOB, short_hash(job))
+
+
+def trained_on(description: Record, rows: Any) -> bool:
+    """Whether an old classifier learned from these rows. None stands for a corpus of the course."""
+    given = rows and short_hash([list(rows["text"]), list(rows["label"])])
+    return description.get("recipe", {}).get("rows") == given
 
 
 def rename_adapters(folder: Path, task: str, inputs: Inputs) -> None:
@@ -103,6 +103,37 @@ def convert_checkpoint(checkpoint: Path, name: str, inputs: Inputs) -> None:
             with writing_whole(checkpoint) as file:
                 torch.save(saved | {"dropout": {}}, file)
             path.unlink()
+
+
+def _numbered(plain: Path) -> list[Path]:
+    """The files of one name, the last begun first."""
+    following = (plain.with_stem(f"{plain.stem}.{number}") for number in count(2))
+    return [plain, *takewhile(Path.exists, following)][::-1]
+
+
+def _old_journals(plain: Path) -> Iterator[Journal]:
+    shelved = plain.parents[1] / "earlier" / f"{plain.stem}.{OLD}.jsonl"
+    for path in filter(Path.exists, [*_numbered(plain), shelved]):
+        try:
+            journal = Journal.read(path)
+        except ValueError as error:
+            print(f"Not used: {error}")
+            continue
+        if journal.id == OLD:
+            yield journal
+
+
+def _takes_over(plain: Path, description: Record, inputs: Inputs, write: bool) -> bool:
+    """Old files do not say which code made them. So they go to the first code that asks alone."""
+    if not _fits(description, inputs):
+        return False
+    claim = plain.parents[1] / "earlier" / f"{plain.name}.{short_hash(inputs.settings)}.claim"
+    if claim.exists():
+        return claim.read_text() == inputs.id
+    if write:
+        print(f"Taking {plain.name}, of an earlier release, to come from this code.")
+        write_whole(claim, inputs.id.encode())
+    return True
 
 
 def _fits(description: Record, inputs: Inputs) -> bool:

@@ -22,7 +22,7 @@ def train_in_rounds(
     settings: Record,
     weights: Weights,
     optimizer: torch.optim.Optimizer,
-    one_round: Callable[[int], float],
+    one_round: Callable,
     depends_on: Any = None,
 ) -> Path:
     """Where `weights` are saved, in float16, after `settings["rounds"]` rounds.

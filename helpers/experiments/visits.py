@@ -1,6 +1,6 @@
 """A search's visits, as they are stored and loaded. Loads no model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ class StoredSearch:
     def of(cls, journal: Journal, labels: Sequence[str] = ()) -> "StoredSearch":
         labels = labels or journal.settings["labels"]
         by_row = {record["row"]: record for record in journal.records}
-        results: dict[str, list[Result]] = {"plain": []}
+        results: dict = {"plain": []}
         for record in by_row.values():
             for method, stored in record.items():
                 if isinstance(stored, list | dict):
@@ -42,7 +42,7 @@ class StoredSearch:
         return cls([*by_row], truth, results, journal.settings, journal.runs, journal.jobs)
 
 
-def to_record(label: str, results: Mapping[str, Result], labels: Sequence[str]) -> Record:
+def to_record(label: str, results: dict[str, Result], labels: Sequence[str]) -> Record:
     """One text's line: for each method, its visits as [start, end, label number, probability]."""
     record: Record = {"label": labels.index(label)}
     for method, result in results.items():
@@ -53,9 +53,10 @@ def to_record(label: str, results: Mapping[str, Result], labels: Sequence[str]) 
             for visit in result.visits
         ]
         search = [isinstance(result, SentenceResult), result.threshold, sorted(result.ignore)]
-        record[method] = (
-            visits if search == _usual(method) else {"visits": visits, "search": search}
-        )
+        if search == _usual(method):
+            record[method] = visits
+        else:
+            record[method] = {"visits": visits, "search": search}
     return record
 
 
@@ -64,7 +65,7 @@ def load_search(folder: Path = DATA) -> StoredSearch:
     return StoredSearch.of(latest(Path(folder), VISITS.stem))
 
 
-def _usual(method: str) -> list[Any]:
+def _usual(method: str) -> list:
     """What bare visits imply: whether they are of sentences, the threshold, the ignored labels."""
     return [method in ("punkt", "clauses"), THRESHOLDS[-1], []]
 
