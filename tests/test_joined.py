@@ -1,14 +1,20 @@
 from collections import Counter
 
+import nbformat
 import pytest
 
-from helpers.messages.joined import Joined, bare, neighbours, pairs, rambling, small_talk, tidy
+from helpers.messages.joined import Joined, bare, neighbours, pairs, rambling, tidy
 from helpers.messages.public_data import clinc150, ewt, topical_chat
+from helpers.settings import ROOT
 
 QUERIES = [{"text": f"Query {n}, please!", "label": f"l{n % 3}"} for n in range(30)]
 
 
 def test_bare_and_tidy():
+    assert (
+        bare("'Tis l’été, a''b x'\u0301 \u0301y हिंदी snake_case")
+        == "tis l'été ab x y हिंदी snake case"
+    )
     assert bare("'Well-made' — it’s 5.30, OK?! a_b") == "well made it's 5 30 ok a b"
     assert [tidy(x) for x in ("how so", "island life", "stop!")] == [
         "How so?",
@@ -43,6 +49,11 @@ def test_neighbours_and_small_talk_keep_to_their_lengths():
     assert [m.text for m in neighbours({"document": d, "text": t} for d, t in rows)] == [
         "a b c d e f"
     ]
+    names = {"bare": bare}
+    for cell in nbformat.read(ROOT / "notebooks/12_rambling_messages.ipynb", as_version=4).cells:
+        if "corpus" in cell.metadata.get("tags", []):
+            exec(cell.source, names)
+    small_talk = names["small_talk"]
     assert [len(t.split()) for t in small_talk({"text": "w " * n} for n in (5, 6, 16, 17))] == [
         6,
         16,

@@ -181,12 +181,23 @@ def test_an_encoder_that_does_not_pool_by_the_mean_is_refused(pooling, tiny_bert
     (encoder / "1_Pooling/config.json").write_text(json.dumps(pooling))
     with pytest.raises(ValueError, match="does not use mean pooling"):
         train_model(["a", "b"], ["x", "y"], encoder=str(encoder))
+    with pytest.raises(ValueError, match="does not use mean pooling"):
+        SentenceVectors(str(encoder))
     for mean in (
         {"pooling_mode": "mean"},
         dict.fromkeys(pooling) | {"pooling_mode_mean_tokens": True},
     ):
         (encoder / "1_Pooling/config.json").write_text(json.dumps(mean | {"include_prompt": True}))
-        SentenceVectors(str(encoder)).check_pooling()
+        SentenceVectors(str(encoder))
+
+
+def test_a_stored_model_opens_however_its_encoder_pools(tiny_bert, tmp_path):
+    encoder = shutil.copytree(tiny_bert, tmp_path / "encoder")
+    model = train_model(["a", "b"], ["x", "y"], encoder=str(encoder))
+    model.save(tmp_path / "model")
+    (encoder / "1_Pooling").mkdir()
+    (encoder / "1_Pooling/config.json").write_text('{"pooling_mode": "cls"}')
+    assert load_model(tmp_path / "model").classify(["a"]) == model.classify(["a"])
 
 
 def test_rows_with_no_word_in_them_give_a_model_that_opens(tmp_path):

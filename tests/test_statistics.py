@@ -68,5 +68,5 @@ def test_what_cannot_be_proven_is_refused():
 
 
 def test_span_results_serve_whatever_their_threshold():
-    results = [SpanResult((), (), 0.5, findings=(Visit(0, 1, "a", 0.9),))] * 200
+    results = [SpanResult((), (), 0.5, answer=Visit(0, 1, "a", 0.9))] * 200
     assert safe_threshold(results, ["a"] * 200).coverage == 1

@@ -6,73 +6,65 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from torch.nn.functional import normalize
 
 from helpers.hub import POOLING
 from helpers.messages.encoder import Encoder
 from helpers.packed import read_rows
-from helpers.settings import MINILM, progress
+from helpers.settings import MINILM
 from helpers.words import labelled, words_of
 
 MAX_TOKENS = 256  # of one text; MiniLM was trained on no more
 MAX_CHARACTERS = 50_000  # of one text: far more than those tokens can hold
-TEXTS_AT_ONCE = 4096  # bounds the tokens held in memory
 # sentence-transformers has written it in two ways.
 MEAN_POOLING = {"pooling_mode_mean_tokens": True}, {"pooling_mode": "mean"}
 
-Vectors = NDArray[np.float32]
-Embed = Callable[[list[str]], Vectors]
+Embed = Callable[[list[str]], np.ndarray]
 
 
 class SentenceVectors:
-    """Each text's mean token vector, scaled to length 1."""
+    """Each text's mean token vector, scaled to length 1.
+
+    An encoder that was trained to give its vector in another way, as by [CLS], is refused unless
+    `any_pooling` is set.
+    """
 
     def __init__(
-        self,
-        encoder: str = MINILM,
-        device: str | torch.device | None = None,
-        revision: str | None = None,
+        self, encoder: str = MINILM, *, revision: str | None = None, any_pooling: bool = False
     ) -> None:
-        self.encoder = Encoder(encoder, device, revision)
-
-    def check_pooling(self) -> None:
-        """Refuse an encoder that was trained to give its vector in another way, as by [CLS]."""
+        self.encoder = Encoder(encoder, revision=revision)
         path = Path(self.encoder.folder, POOLING)
-        if path.exists():
+        if path.exists() and not any_pooling:
             config = json.loads(path.read_bytes())
             modes = {key: on for key, on in config.items() if on and key.startswith("pooling_mode")}
             if modes not in MEAN_POOLING:
                 raise ValueError(
-                    f"{self.encoder.name} does not use mean pooling (see its {POOLING}), and "
+                    f"{encoder} does not use mean pooling (see its {POOLING}), and "
                     "we take the mean of the token vectors. Choose another encoder."
                 )
 
     @torch.inference_mode()
-    def __call__(self, texts: Sequence[str]) -> Vectors:
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
         bert = self.encoder.model
         limit = min(MAX_TOKENS, bert.config.max_position_embeddings)
         texts = [" ".join(words[:limit])[:MAX_CHARACTERS] for words in words_of(texts)]
         vectors = np.empty((len(texts), bert.config.hidden_size), dtype=np.float32)
-        with progress("Embedding", "text", len(texts)) as bar:
-            for first in range(0, len(texts), TEXTS_AT_ONCE):
-                some = texts[first : first + TEXTS_AT_ONCE]
-                ids = list(self.encoder.token_ids(some, truncation=True, max_length=limit))
-                for batch in self.encoder.batches(ids):
-                    rows = [ids[n] for n in batch]
-                    tokens = read_rows(bert, rows).split(list(map(len, rows)))
-                    means = torch.stack([row.mean(dim=0) for row in tokens])
-                    vectors[first:][batch] = normalize(means).cpu().numpy()
-                    bar.update(len(batch))
+        ids = list(self.encoder.token_ids(texts, truncation=True, max_length=limit))
+        for batch in self.encoder.batches(ids, "Embedding"):
+            rows = [ids[n] for n in batch]
+            tokens = read_rows(bert, rows).split(list(map(len, rows)))
+            means = torch.stack([row.mean(dim=0) for row in tokens])
+            vectors[batch] = normalize(means).cpu().numpy()
         return vectors
 
 
 def remembering(embed: Embed) -> Embed:
     """The same vectors, with each text embedded only once. Memory grows with the texts seen."""
-    known: dict[str, Vectors] = {}
+    known: dict[str, np.ndarray] = {}
 
-    def recall(texts: list[str]) -> Vectors:
+    def recall(texts: list[str]) -> np.ndarray:
         new = [text for text in dict.fromkeys(texts) if text not in known]
         fresh = embed(new)
         known.update(zip(new, fresh, strict=True))
@@ -112,13 +104,13 @@ class EmbeddingClassifier:
         self.labels, self.weight, self.bias = names, np.ascontiguousarray(weight), bias
         return self
 
-    def __call__(self, texts: Sequence[str]) -> Vectors:
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """Probabilities, shape (texts, labels)."""
         if not self.labels:
             raise ValueError("This classifier is not trained: call `fit` first.")
         logits = self.logits(self.embed([" ".join(words) for words in words_of(texts)]))
-        return torch.from_numpy(logits).softmax(dim=-1).numpy()
+        return softmax(logits, axis=1)
 
-    def logits(self, vectors: Vectors) -> Vectors:
+    def logits(self, vectors: np.ndarray) -> np.ndarray:
         """For texts that are already embedded."""
         return vectors @ self.weight.T + self.bias

@@ -10,9 +10,10 @@ from transformers import AutoConfig, AutoTokenizer, BertModel
 from helpers.devices import pick_device
 from helpers.hub import pretrained, revision_of
 from helpers.packed import batches
-from helpers.settings import MINILM
+from helpers.settings import MINILM, progress
 
 TOKEN_BUDGET = {"cpu": 1024, "mps": 8192, "cuda": 32768}
+CHARACTERS_AT_ONCE = 100_000
 
 
 class Encoder:
@@ -38,10 +39,16 @@ class Encoder:
     def token_ids(self, texts: list[str], **options: Any) -> Iterator[list[int]]:
         """Some texts at a time, since the tokenizer needs 600 bytes for every character."""
         ends = zip(texts, accumulate(map(len, texts)), strict=True)
-        for _, some in groupby(ends, lambda pair: pair[1] // 100_000):
+        for _, some in groupby(ends, lambda pair: pair[1] // CHARACTERS_AT_ONCE):
             yield from self.tokenizer([t for t, _ in some], verbose=False, **options)["input_ids"]
 
-    def batches(self, rows: Sequence[Sized]) -> Iterator[list[int]]:
-        """The positions of rows of tokens, longest first, in batches that fit the device."""
+    def batches(self, rows: Sequence[Sized], task: str) -> Iterator[list[int]]:
+        """The positions of rows of tokens, longest first, in batches that fit the device.
+
+        A progress bar shows the `task`.
+        """
         budget = TOKEN_BUDGET.get(self.device.type, TOKEN_BUDGET["cpu"])
-        return batches(list(map(len, rows)), budget)
+        with progress(task, "text", len(rows)) as bar:
+            for batch in batches(list(map(len, rows)), budget):
+                yield batch
+                bar.update(len(batch))

@@ -2,11 +2,12 @@
 
 import random
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
+
+import regex  # unlike `re`, it knows Unicode's categories
 
 from helpers.settings import DATA
 from helpers.statistics import shuffled
@@ -35,16 +36,15 @@ class Joined:
         return [label for label in self.labels if label is not None]
 
 
+# Letters and numbers. Accents, vowel signs (M) and joiners belong to the letter before them.
+_LETTERS = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}\u200c\u200d]*"
+_WORD = regex.compile(rf"{_LETTERS}(?:'+{_LETTERS})*")
+
+
 def bare(text: str) -> str:
-    """Lower case and no punctuation, as in hasty typing. An apostrophe inside a word stays."""
-    kept = " "
-    for sign in text.lower().replace("’", "'"):
-        # Accents, vowel signs and joiners belong to the letter before them.
-        attached = unicodedata.category(sign)[0] == "M" or sign in "\u200c\u200d"
-        kept += (
-            sign if sign.isalnum() or sign == "'" or (attached and kept[-1] not in " '") else " "
-        )
-    return " ".join(re.sub(r"(?<![^ '])'+|'+(?![^ '])", "", kept).split())
+    """Lower case and no punctuation, as in hasty typing. One apostrophe inside a word stays."""
+    words = _WORD.findall(text.lower().replace("’", "'"))
+    return re.sub("''+", "", " ".join(words))
 
 
 _QUESTION = re.compile(
@@ -78,12 +78,6 @@ def half_bare(texts: Iterable[str]) -> list[str]:
     return [bare(text) or text if n % 2 else text for n, text in enumerate(texts)]
 
 
-def small_talk(turns: Rows) -> list[str]:
-    """The turns that have 6 to 16 words once they are bare."""
-    texts = [bare(turn["text"]) for turn in turns]
-    return [text for text in texts if 6 <= len(text.split()) <= 16]
-
-
 def pairs(queries: Rows, count: int, seed: int = 0, *, same_label: bool = False) -> list[Joined]:
     """Two queries drawn at random, of different labels unless `same_label` allows equal ones."""
     rows, generator = list(queries), random.Random(seed)
@@ -103,11 +97,12 @@ def rambling(queries: Rows, fillers: Sequence[str], count: int, seed: int = 0) -
     rows = shuffled((row for row in queries if bare(row["text"])), generator)
     found = []
     for number in range(count):
-        row, place = rows[number % len(rows)], int(generator.random() * 3)
-        parts: list[str] = [bare(filler) for filler in generator.choices(fillers, k=2)]
-        labels: list[str | None] = [None, None]
+        row = rows[number % len(rows)]
+        place = int(generator.random() * 3)
+        parts = [bare(filler) for filler in generator.choices(fillers, k=2)]
         parts.insert(place, bare(row["text"]))
-        labels.insert(place, row["label"])
+        labels = [None] * 3
+        labels[place] = row["label"]
         found.append(Joined(tuple(parts), tuple(labels)))
     return found
 

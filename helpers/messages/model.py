@@ -55,8 +55,9 @@ class Model:
             return weigh_spans(texts, self.classifier, self.splitter, self.threshold, self.ignore)
         check_threshold(self.threshold)
         ignored_labels(self.classifier, self.ignore)
-        texts, results = listed(texts, "texts"), list[SpanResult]()
+        texts = listed(texts, "texts")
         check_texts(texts)
+        results: list[SpanResult] = []
         for first in range(0, len(texts), TEXTS_AT_ONCE):
             results += judge(texts[first : first + TEXTS_AT_ONCE], self)
         return results
@@ -106,8 +107,10 @@ def load_model(folder: str | Path = DEFAULT_MODEL) -> Model:
     scoped = saved["format"] > 1
     if scoped != ("vectors" in tensors):
         raise ValueError(f"The model in {folder} is damaged: its format does not fit its weights.")
+    # The model was trained on the mean, whatever its encoder was made for.
+    revision = saved["record"].get("revision")
     classifier = EmbeddingClassifier(
-        SentenceVectors(saved["encoder"], revision=saved["record"].get("revision"))
+        SentenceVectors(saved["encoder"], revision=revision, any_pooling=True)
     )
     probe = classifier.embed([PROBE])
     if probe.shape != tensors["probe"].shape or np.abs(probe - tensors["probe"]).max() > ROUNDING:

@@ -4,19 +4,18 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from safetensors.torch import load, save
+from safetensors.torch import load
 from torch import Tensor, nn
 
-from helpers.files import Record, read_description, save_weights
+from helpers.files import read_description, save_weights
 from helpers.messages.encoder import Encoder
 from helpers.messages.units import check_texts
 from helpers.packed import token_vectors
-from helpers.settings import DATA, progress
+from helpers.settings import DATA
 from helpers.splitters import GapSplitter
 from helpers.words import words_of
 
@@ -91,63 +90,46 @@ class GapScorer(nn.Module):
 class OnePassSplitter(GapSplitter):
     """A gap's score is minus its logit, so 1 / (1 + exp(score)) is the probability of a seam."""
 
+    check = staticmethod(check_texts)  # refuses a text that is too long, before any work is done
+
     def __init__(
         self, weights: str | Path = DATA / WEIGHTS, device: str | torch.device | None = None
     ) -> None:
         self.weights = Path(weights).expanduser()
-        record = read_description(self.weights)
+        self.record = record = read_description(self.weights)
         version = record["format"]
         if version not in (FORMAT, HEAD_FORMAT):
             raise ValueError(f"{weights} has format {version}; this version reads 1 and 2.")
         encoder = Encoder(record["encoder"], device, record.get("revision"))
         if version == HEAD_FORMAT:
             del encoder.model.encoder.layer[record["layers"] :]
-        self._set_up(encoder, load(self.weights.read_bytes()), record)
-
-    @classmethod
-    def with_head(cls, encoder: Encoder, head: nn.Module) -> Self:
-        """A splitter for any language: a new head on an encoder that stays as it is."""
-        record = {"format": HEAD_FORMAT, "encoder": encoder.name, "revision": encoder.revision}
-        update = {f"head.{name}": tensor.cpu() for name, tensor in head.state_dict().items()}
-        splitter = cls.__new__(cls)
-        splitter._set_up(encoder, update, record | {"layers": len(encoder.model.encoder.layer)})
-        return splitter
-
-    def _set_up(self, encoder: Encoder, update: dict[str, Tensor], record: Record) -> None:
-        self.record, self._update = record, update
-        self.characters: bool = record["format"] == HEAD_FORMAT  # as for `units_of`
         with torch.random.fork_rng(devices=[]):  # loading should not move the caller's seed
-            self.scorer, self.device = GapScorer(encoder).eval(), encoder.device
-        _apply_update(self.scorer, self._update)
+            self.scorer = GapScorer(encoder).eval()
+        self._update = self.weights.read_bytes()  # kept for `save`, since the file may go
+        _apply_update(self.scorer, load(self._update))
+        self.device = encoder.device
+        self.characters = version == HEAD_FORMAT  # as for `units_of`
         self.tokens_read = 0  # by the encoder, since this splitter was made
 
     def save(self, path: str | Path) -> None:
         """Write a copy of the weights to `path`, and their description beside it."""
-        save_weights(path, save(self._update), json.dumps(self.record))
-
-    def check(self, texts: Sequence[str]) -> None:
-        """Refuse a text that is too long, before any work is done."""
-        check_texts(texts)
+        save_weights(path, self._update, json.dumps(self.record))
 
     @torch.inference_mode()
-    def scores(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
+    def scores(self, texts: Sequence[str]) -> list[np.ndarray]:
         """Per text, one score for each gap between words. The lowest is the cut."""
         words = words_of(texts)
         check_texts(map(" ".join, words))
         scores = [np.empty(len(text) - 1, dtype=np.float32) for text in words]
         views = [(n, *window) for n, text in enumerate(words) for window in windows(len(text))]
-        with progress("Scoring gaps", "window", len(views)) as bar:
-            for first in range(0, len(views), 4096):  # bounds the tokens held in memory
-                chunk = views[first : first + 4096]
-                rows = self.scorer.rows([words[n][at : at + WINDOW] for n, at, _ in chunk])
-                for batch in self.scorer.encoder.batches([row.ids for row in rows]):
-                    found = self.scorer([rows[k] for k in batch])
-                    on_host = torch.cat(found).cpu().split([len(logits) for logits in found])
-                    for k, logits in zip(batch, on_host, strict=True):
-                        n, at, gaps = chunk[k]
-                        scores[n][gaps] = -logits.numpy()[gaps.start - at : gaps.stop - at]
-                        self.tokens_read += len(rows[k].ids)
-                    bar.update(len(batch))
+        rows = self.scorer.rows([words[n][start : start + WINDOW] for n, start, _ in views])
+        for batch in self.scorer.encoder.batches([row.ids for row in rows], "Scoring gaps"):
+            found = self.scorer([rows[k] for k in batch])
+            on_host = torch.cat(found).cpu().split(list(map(len, found)))  # one copy, for speed
+            for k, logits in zip(batch, on_host, strict=True):
+                n, start, gaps = views[k]
+                scores[n][gaps] = -logits.numpy()[gaps.start - start : gaps.stop - start]
+                self.tokens_read += len(rows[k].ids)
         return scores
 
 

@@ -6,10 +6,9 @@ Notebook 12 explains it.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, filterfalse, pairwise
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import softmax
 
 from helpers.bfs import Span, Visit
@@ -19,6 +18,8 @@ from helpers.messages.spans import (
     SpanResult,
     findings_of,
     likely_spans,
+    overlaps,
+    surest_first,
 )
 from helpers.messages.units import as_written, denials, units_of
 
@@ -38,6 +39,7 @@ LEAST_FAMILIARITY = 0.02  # keeps its logarithm finite
 # probability, and no more than this loss of familiarity.
 NARROW_WEIGHT, NARROW_SHARE, NARROW_LOSS = 0.25, 0.9, 0.1
 LENGTH_POWER, CLEARNESS_POWER = 0.3, 2  # in the weight of a span that may be an intent
+NO_REQUEST = ""  # a label for the probability that no class gets
 
 Parts = tuple[Span, ...]
 
@@ -46,37 +48,14 @@ Parts = tuple[Span, ...]
 class Reading(Visit):
     """The best guess for some parts of a text, read as one. `start` and `end` enclose them."""
 
-    parts: Parts = ()
-    share: float = 0.0  # of the answer; the shares of a text's readings add up to 1
-
-
-@dataclass(frozen=True, repr=False)
-class Judgement(SpanResult):
-    """Its visits are the readings, the whole text first. Its words are those of `units_of`."""
-
-    best: Visit | None = None
-    glued: frozenset[int] = frozenset()
-
-    @property
-    def answer(self) -> Visit | None:
-        return self.best
-
-    def text_of(self, visit: Visit) -> str:
-        parts = getattr(visit, "parts", [(visit.start, visit.end)])  # a finding is one span
-        return as_written(self.words, self.glued, parts)
-
-    def intents(self, listed: float | None = None) -> list[Self]:
-        found = super().intents(min(LISTED, self.threshold) if listed is None else listed)
-        labels = [one.findings[0].label for one in found]
-        if self.accepted and listed is None and self.label not in labels:
-            return [self]  # what is accepted is always listed
-        return [replace(one, best=one.findings[0]) for one in found]
+    parts: Parts
+    share: float  # of the answer; the shares of a text's readings add up to 1
 
 
 class Seen(NamedTuple):
     """What the models say about one reading."""
 
-    classes: NDArray  # the probability of each class, given that it is not filler
+    classes: np.ndarray  # the probability of each class, given that it is not filler
     filler: float
     sureness: float  # the probability of the best class that is not filler
     familiarity: float  # its cosine to the nearest training row
@@ -84,7 +63,7 @@ class Seen(NamedTuple):
     on_topic: float  # from 0 to 1
     denial_is_request: bool  # the nearest training row is a denial too
 
-    def hedged(self, trust: float) -> NDArray:
+    def hedged(self, trust: float) -> np.ndarray:
         """The classes times `trust`; nearer to a half, the less familiar the text is.
 
         That ranks answers which would be equally sure.
@@ -94,7 +73,7 @@ class Seen(NamedTuple):
         return probabilities - excess * (1 - np.clip(self.familiarity, 0, 1) ** 0.5)
 
 
-def score(weight: float, words: float, seen: Seen, denied: bool = False) -> float:
+def score(weight: float, words: float, seen: Seen, denied: bool) -> float:
     """How well a reading fits: it is a natural piece, long, familiar, clear, and no remark.
 
     `words` counts each word by the probability that its piece is not filler.
@@ -124,7 +103,7 @@ class Message:
         self.denials: list[Span] = []
         self.denied = np.zeros(len(self.units), dtype=bool)
 
-    def cut(self, scores: NDArray) -> None:
+    def cut(self, scores: np.ndarray) -> None:
         """Find the pieces, the likely spans and the denials, from a splitter's scores."""
         self.denials = denials(self.units, set(np.flatnonzero(scores < 0) + 1))
         edges = [edge - 1 for edge in chain(*self.denials) if edge not in self.whole]
@@ -161,7 +140,8 @@ class Message:
             asked[slice(*piece)] = 1 - self.seen(piece).filler
         classes, scores, trusted = [], [], []
         for parts, weight in self.weights.items():
-            seen, denied = self.seen(*parts), self.denies(*parts)
+            seen = self.seen(*parts)
+            denied = self.denies(*parts)
             words = sum(asked[start:end].sum() for start, end in parts)
             classes.append(seen.classes)
             scores.append(score(weight, words, seen, denied))
@@ -192,32 +172,29 @@ class Message:
 
     def intents(self, best: Reading, labels: list[str]) -> tuple[Visit, ...]:
         """The span search's findings, but for those that `best` explains. Surest first."""
-        chief, weights, table = self.seen(*best.parts), {}, []
+        chief = self.seen(*best.parts)
+        votes = {}
         for span, weight in self.spans.items():
             seen = self.seen(span)
             clearness = seen.sureness + seen.filler
-            weights[span] = weight * len(range(*span)) ** LENGTH_POWER * clearness**CLEARNESS_POWER
+            weight = weight * len(range(*span)) ** LENGTH_POWER * clearness**CLEARNESS_POWER
             # Beside a request that is on topic, another is more likely to be so.
             on_topic = np.sqrt(seen.on_topic * max(seen.on_topic, chief.on_topic))
             row = seen.hedged((1 - seen.filler) * on_topic * (DOUBT if self.denies(span) else 1))
-            table.append([*row, 1 - row.sum()])  # the last column is "no request"
-        found = findings_of(weights, np.array(table), [*labels, ""], [""])
+            votes[span] = weight * np.append(row, 1 - row.sum())  # the last is for NO_REQUEST
 
-        def inside(finding: Visit) -> bool:
-            return any(start < finding.end and finding.start < end for start, end in best.parts)
-
-        least = chief.familiarity - SLACK
-        kept = {
-            f.label: f
-            for f in found
-            if not inside(f) or self.seen((f.start, f.end)).familiarity >= least
-        }
+        kept, apart = {}, {}  # by label: the findings that stay, and those of them outside `best`
+        for found in findings_of(votes, [*labels, NO_REQUEST], [NO_REQUEST]):
+            if not overlaps(found, best.parts):
+                kept[found.label] = apart[found.label] = found
+            elif self.seen((found.start, found.end)).familiarity >= chief.familiarity - SLACK:
+                kept[found.label] = found
         same = kept.get(best.label)
         if same and same.probability >= LISTED:
             kept[best.label] = replace(same, probability=max(same.probability, best.probability))
-        elif best.probability >= 0.5 or not any(map(inside, kept.values())):
-            kept = {label: f for label, f in kept.items() if not inside(f)} | {best.label: best}
-        return tuple(sorted(kept.values(), key=lambda finding: -finding.probability))
+        elif best.probability >= 0.5 or kept == apart:
+            kept = apart | {best.label: best}
+        return surest_first(kept.values())
 
 
 def _merged(spans: list[Span]) -> Parts:
@@ -226,8 +203,11 @@ def _merged(spans: list[Span]) -> Parts:
     return tuple(zip(sorted(starts - ends), sorted(ends - starts), strict=True))
 
 
-def judge(texts: list[str], model: "Model") -> Iterator[Judgement]:
-    """One answer for each text. The models see all the texts' pieces at once, for speed."""
+def judge(texts: list[str], model: "Model") -> Iterator[SpanResult]:
+    """One result for each text. Its visits are the readings, the whole text first.
+
+    The models see all the texts' pieces at once, for speed.
+    """
     looks: dict[str, Seen] = {}
 
     def look_at(wanted: Iterable[str]) -> None:
@@ -247,6 +227,13 @@ def judge(texts: list[str], model: "Model") -> Iterator[Judgement]:
     look_at(m.text(*parts) for m in messages for parts in m.find_readings())
     for m in messages:
         best, readings = m.decide(model.classifier.labels)
-        findings = m.intents(best, model.classifier.labels)
-        rest = model.threshold, model.ignore, findings, m.narrowed(best, readings), m.glued
-        yield Judgement(tuple(m.units), tuple(readings), *rest)
+        yield SpanResult(
+            words=tuple(m.units),
+            visits=tuple(readings),
+            threshold=model.threshold,
+            ignore=model.ignore,
+            answer=m.narrowed(best, readings),
+            findings=m.intents(best, model.classifier.labels),
+            listed=LISTED,
+            glued=m.glued,
+        )

@@ -4,13 +4,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.svm import SVC
 from sklearn.utils import gen_batches
 
 from helpers.files import Record
-from helpers.messages.embedding import Embed, Vectors
+from helpers.messages.embedding import Embed
 from helpers.messages.joined import half_bare, other_requests, remarks
 from helpers.messages.training_rows import Example, by_turns
 from helpers.messages.units import denials
@@ -19,7 +18,7 @@ MAX_ROWS, MAX_BORDER_ROWS = 20_000, 3000  # that are remembered; that the border
 NEAREST_REMARKS = 5
 # Chosen on validation messages: docs/results.md.
 TOO_ALIKE = 0.6  # a text so like a training row, such as a greeting, is no stranger there
-FREEDOM = 3.0  # the support vector machine's C
+C = 3.0  # of the support vector machine
 STEEPNESS, BAR = 8.0, 0.4  # of the step from off topic to on topic, and where it stands
 ENOUGH_ROWS, LENIENCE = 140, 0.4  # with fewer rows, the border moves outwards at this rate
 
@@ -28,16 +27,16 @@ ENOUGH_ROWS, LENIENCE = 140, 0.4  # with fewer rows, the border moves outwards a
 class Scope:
     """Vectors of training rows and of strangers, and a border between them. It holds no text."""
 
-    vectors: Vectors  # the training rows, then the remarks, then other strangers
-    ends: NDArray  # of the rows and of the remarks
-    denying: NDArray  # for each row, whether it is a denial
-    border: Vectors  # a support vector machine: a weight for each vector, then its bias
-    floor: Vectors  # the cosine of unrelated texts, which differs from encoder to encoder
+    vectors: np.ndarray  # the training rows, then the remarks, then other strangers
+    ends: np.ndarray  # of the rows and of the remarks
+    denying: np.ndarray  # for each row, whether it is a denial
+    border: np.ndarray  # a support vector machine: a weight for each vector, then its bias
+    floor: np.ndarray  # the cosine of unrelated texts, which differs from encoder to encoder
 
     def __post_init__(self) -> None:
         self.vectors = self.vectors.astype(np.float32)  # they are saved in float16
 
-    def __call__(self, vectors: Vectors) -> Iterator[tuple]:
+    def __call__(self, vectors: np.ndarray) -> Iterator[tuple]:
         """For each vector, the last four fields of `Seen`."""
         # A few at a time, since each is compared with every training row.
         for some in gen_batches(len(vectors), 256):
@@ -51,7 +50,7 @@ class Scope:
             denying = self.denying[rows.argmax(axis=1)]
             yield from zip(familiarity, chattiness, on_topic, denying, strict=True)
 
-    def cosines(self, first: Vectors, second: Vectors) -> NDArray:
+    def cosines(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Stretched so that unrelated texts get 0."""
         return (first @ second.T - self.floor) / (1 - self.floor)
 
@@ -76,7 +75,7 @@ def fit_scope(examples: list[Example], embed: Embed, filler: Collection[str]) ->
     if far.any():
         chosen = np.r_[: min(rows, MAX_BORDER_ROWS), rows + np.flatnonzero(far)]
         kernel = np.exp(scope.cosines(vectors[chosen], vectors[chosen]) - 1)
-        machine = SVC(C=FREEDOM, kernel="precomputed", class_weight="balanced")
+        machine = SVC(C=C, kernel="precomputed", class_weight="balanced")
         machine.fit(kernel, chosen < rows)
         border[chosen[machine.support_]], border[-1] = machine.dual_coef_[0], machine.intercept_[0]
     else:

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+from scipy.special import expit
 
 from helpers.bfs import Result, Span, Visit
 from helpers.contracts import (
@@ -16,7 +18,7 @@ from helpers.contracts import (
     probabilities_of,
     scores_of,
 )
-from helpers.messages.units import check_texts
+from helpers.messages.units import as_written, check_texts
 from helpers.splitters import GapSplitter
 from helpers.words import words_of
 
@@ -30,23 +32,24 @@ TEXTS_AT_ONCE = 256
 class NoSplitter(GapSplitter):
     """Sees no seam anywhere, so that `weigh_spans` reads each text whole."""
 
-    def check(self, texts: Sequence[str]) -> None:
-        """The same limits as with the one-pass splitter."""
-        check_texts(texts)
+    check = staticmethod(check_texts)  # the same limits as with the one-pass splitter
 
-    def scores(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
+    def scores(self, texts: Sequence[str]) -> list[np.ndarray]:
         return [np.full(len(words) - 1, np.inf, dtype=np.float32) for words in words_of(texts)]
 
 
 @dataclass(frozen=True, repr=False)
 class SpanResult(Result):
-    """Its visits are the spans that were read, longest first. No threshold changes them."""
+    """Its visits are all the spans or readings that were read. No threshold changes them."""
 
+    answer: Visit | None = None
     findings: tuple[Visit, ...] = ()  # labels on separate words, surest first
+    listed: float = LISTED
+    glued: frozenset[int] = frozenset()  # the words that had no space before them
 
-    @property
-    def answer(self) -> Visit | None:
-        return self.findings[0] if self.findings else None
+    def text_of(self, visit: Visit) -> str:
+        parts = getattr(visit, "parts", [(visit.start, visit.end)])  # a reading can have several
+        return as_written(self.words, self.glued, parts)
 
     def at(self, threshold: float) -> Self:
         """The same answer, accepted or not at another threshold."""
@@ -55,10 +58,12 @@ class SpanResult(Result):
 
     def intents(self, listed: float | None = None) -> list[Self]:
         """One result for each finding that is probable enough, in the order of the text."""
-        # By default, what is accepted is always listed.
-        bar = min(LISTED, self.threshold) if listed is None else listed
-        found = sorted((f for f in self.findings if f.probability >= bar), key=lambda f: f.start)
-        return [replace(self, findings=(finding,)) for finding in found]
+        least = min(self.listed, self.threshold) if listed is None else listed
+        found = [finding for finding in self.findings if finding.probability >= least]
+        if listed is None and self.accepted and self.label not in [one.label for one in found]:
+            return [self]  # by default, what is accepted is always listed
+        found.sort(key=lambda finding: finding.start)
+        return [replace(self, answer=finding, findings=(finding,)) for finding in found]
 
 
 def weigh_spans(
@@ -75,25 +80,27 @@ def weigh_spans(
     """
     check_threshold(threshold)
     ignored = ignored_labels(classifier, ignore)
-    words, results = words_of(texts), []
+    texts = [" ".join(words) for words in words_of(texts)]
     if hasattr(splitter, "check"):
-        splitter.check([" ".join(text) for text in words])
-    for first in range(0, len(words), TEXTS_AT_ONCE):
-        batch = words[first : first + TEXTS_AT_ONCE]
-        scores = scores_of(splitter, [" ".join(text) for text in batch])
-        spans = [likely_spans(row, temperature) for row in scores]
-        pieces = [
-            " ".join(text[a:b]) for text, some in zip(batch, spans, strict=True) for a, b in some
-        ]
+        splitter.check(texts)
+    results = []
+    for first in range(0, len(texts), TEXTS_AT_ONCE):
+        batch = texts[first : first + TEXTS_AT_ONCE]
+        spans = [likely_spans(scores, temperature) for scores in scores_of(splitter, batch)]
+        weighed = list(zip(map(str.split, batch), spans, strict=True))
+        pieces = [" ".join(words[a:b]) for words, weights in weighed for a, b in weights]
         rows = iter(probabilities_of(classifier, pieces))
-        for text, weights in zip(batch, spans, strict=True):
-            table = np.array([next(rows) for _ in weights])
-            visits = tuple(
-                Visit(*span, classifier.labels[row.argmax()], float(row.max()))
-                for span, row in zip(weights, table, strict=True)
+        for words, weights in weighed:
+            visits, votes = [], {}
+            for span, weight in weights.items():
+                row = next(rows)
+                visits.append(Visit(*span, classifier.labels[row.argmax()], float(row.max())))
+                votes[span] = weight * row
+            findings = findings_of(votes, classifier.labels, ignored)
+            answer = findings[0] if findings else None
+            results.append(
+                SpanResult(tuple(words), tuple(visits), threshold, ignored, answer, findings)
             )
-            findings = findings_of(weights, table, classifier.labels, ignored)
-            results.append(SpanResult(tuple(text), visits, threshold, ignored, findings))
     return results
 
 
@@ -102,51 +109,57 @@ def likely_spans(scores: ArrayLike, temperature: float = TEMPERATURE) -> dict[Sp
 
     The pieces between the seams of probability above a half are always among them.
     """
-    seams = np.exp(-np.logaddexp(0, np.asarray(scores, dtype=float) / temperature))
-    inner = [(int(gap) + 1, float(seams[gap])) for gap in np.flatnonzero(seams >= LEAST_WEIGHT)]
-    edges = [(0, 1.0), *inner, (len(seams) + 1, 1.0)]
-    weights = {}
-    for n, (start, opens) in enumerate(edges):
-        uncut, covers = opens, opens > 0.5  # `covers`: no likelier-than-not seam passed yet
-        for m in range(n + 1, len(edges)):
-            end, closes = edges[m]
-            if uncut * closes >= LEAST_WEIGHT or (covers and closes > 0.5):
-                weights[start, end] = max(uncut * closes, LEAST_WEIGHT)
-            uncut, covers = uncut * (1 - closes), covers and closes <= 0.5
-            if uncut < LEAST_WEIGHT and not covers:
+    # seam[n] is the probability of a seam with n words on its left. Both ends are sure seams.
+    seam = np.r_[1, expit(-np.asarray(scores, dtype=float) / temperature), 1]
+    weights = dict.fromkeys(pairwise(np.flatnonzero(seam > 0.5).tolist()), LEAST_WEIGHT)
+    edges = np.flatnonzero(seam >= LEAST_WEIGHT)
+    for n, start in enumerate(edges):
+        uncut = seam[start]  # the probability of a seam at `start`, and of none since
+        for end in edges[n + 1 :]:
+            weight = uncut * seam[end]
+            if weight >= LEAST_WEIGHT:
+                weights[int(start), int(end)] = float(weight)
+            uncut *= 1 - seam[end]
+            if uncut < LEAST_WEIGHT:
                 break
-    return dict(sorted(weights.items(), key=lambda item: (item[0][0] - item[0][1], item[0])))
+    longest_first = sorted(weights, key=lambda span: (span[0] - span[1], span))
+    return {span: weights[span] for span in longest_first}
 
 
 def findings_of(
-    weights: dict[Span, float],
-    table: NDArray[np.float64],
-    labels: Sequence[str],
-    ignore: Collection[str],
+    votes: dict[Span, np.ndarray], labels: Sequence[str], ignore: Collection[str]
 ) -> tuple[Visit, ...]:
-    """Average the spans over each stretch of words, then pick labels, surest first."""
-    allowed = [number for number, label in enumerate(labels) if label not in ignore]
-    if not allowed:
+    """The best labels, surest first. A span's vote is its weight times its probabilities."""
+    allowed = np.flatnonzero([label not in ignore for label in labels])
+    if not allowed.size:
         return ()
-    spans = list(weights)
-    stretch = {edge: n for n, edge in enumerate(sorted({edge for s in spans for edge in s}))}
-    votes = table * np.array(list(weights.values()))[:, None]  # (spans, labels)
-    owns = [slice(stretch[start], stretch[end]) for start, end in spans]
-    sums = np.zeros((len(stretch) - 1, len(labels)))
-    covering: list[list[int]] = [[] for _ in sums]
-    for number, own in enumerate(owns):
-        sums[own] += votes[number]
-        for numbers in covering[own]:
-            numbers.append(number)
-    shares = (sums / sums.sum(axis=1, keepdims=True))[:, allowed]  # (stretches, allowed labels)
+    covering: list[list[Span]] = [[] for _ in range(np.max(list(votes)))]  # for each word
+    for span in votes:
+        for word in range(*span):
+            covering[word].append(span)
 
-    found: dict[int, Visit] = {}
-    taken = np.zeros(len(sums), dtype=bool)
-    for n in np.argsort(-shares.max(axis=1), kind="stable"):
-        label = allowed[shares[n].argmax()]
-        best = max(covering[n], key=lambda number: votes[number, label])
-        if label not in found and not taken[owns[best]].any():
-            start, end = spans[best]
-            found[label] = Visit(start, end, labels[label], float(shares[n].max()))
-            taken[owns[best]] = True
+    # Each word proposes its best label, on the span that gave that label most.
+    proposals = []
+    for spans, _ in groupby(covering):  # neighbours under the same spans propose the same
+        table = np.array([votes[span] for span in spans])  # (spans, labels)
+        sums = table.sum(axis=0)
+        shares = sums / sums.sum()
+        label = allowed[shares[allowed].argmax()]
+        best = spans[table[:, label].argmax()]
+        proposals.append(Visit(*best, labels[label], float(shares[label])))
+
+    found: dict[str, Visit] = {}
+    taken: list[Span] = []
+    for proposal in surest_first(proposals):
+        if proposal.label not in found and not overlaps(proposal, taken):
+            found[proposal.label] = proposal
+            taken.append((proposal.start, proposal.end))
     return tuple(found.values())
+
+
+def overlaps(visit: Visit, spans: Iterable[Span]) -> bool:
+    return any(start < visit.end and visit.start < end for start, end in spans)
+
+
+def surest_first(visits: Iterable[Visit]) -> tuple[Visit, ...]:
+    return tuple(sorted(visits, key=lambda visit: -visit.probability))

@@ -93,7 +93,6 @@ def train_model(
     if os.path.isdir(encoder):  # the saved model must find it from any other folder
         encoder = os.path.realpath(encoder)
     vectors = SentenceVectors(encoder)
-    vectors.check_pooling()
     embed = remembering(vectors)
     seams = OnePassSplitter()
     unread = unread_share(examples, seams.scorer.encoder)

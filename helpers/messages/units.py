@@ -1,9 +1,9 @@
 """A real message: how long it may be, where it can be cut, and what it denies (notebook 12)."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Sequence
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate
 
 from helpers.bfs import Span
 from helpers.words import words_of
@@ -64,11 +64,12 @@ def units_of(text: str, characters: bool = False) -> tuple[list[str], frozenset[
         units: list[str] = []
         glued: set[int] = set()
         for word in text.split():
-            inner = () if _ADDRESS.search(word) and word.isascii() else gaps.finditer(word)
-            ends = [0, *(gap.end() for gap in islice(inner, MAX_WORDS)), len(word)]
-            glued.update(range(len(units) + 1, len(units) + len(ends) - 1))
-            units += [word[start:end] for start, end in pairwise(ends)]
-            if len(units) > MAX_WORDS:
+            if not (_ADDRESS.search(word) and word.isascii()):
+                word = gaps.sub(r"\g<0> ", word, count=MAX_WORDS)  # a space at each gap
+            first = len(units)
+            units += word.split()
+            glued.update(range(first + 1, len(units)))
+            if len(units) > MAX_WORDS:  # too many: try again with fewer gaps
                 break
         else:
             return units, frozenset(glued)
@@ -86,17 +87,17 @@ def as_written(units: Sequence[str], glued: Collection[int], spans: Iterable[Spa
 def denials(units: Sequence[str], seams: Collection[int] = ()) -> list[Span]:
     """The English clauses that say what is not wanted. Marks, "but" and `seams` end a clause."""
     plain = [unit.lower().replace("’", "'") for unit in units]
-    matches = list(_DENIAL.finditer(" ".join(plain)))
-    if not matches:
-        return []
-    starts = list(accumulate((len(unit) + 1 for unit in plain), initial=0))
     inner = (
         n
         for n in range(1, len(units))
         if n in seams or plain[n] in _TURNS or plain[n - 1].rstrip("\"')")[-1:] in f"{_MARKS}-–—"
     )
-    edges, found = [0, *inner, len(units)], set()
-    for match in matches:
-        first, last = (bisect_right(starts, at) - 1 for at in (match.start(), match.end() - 1))
-        found.add((edges[bisect_right(edges, first) - 1], edges[bisect_right(edges, last)]))
+    edges = [0, *inner, len(units)]  # of the clauses, in units
+    starts = list(accumulate((len(unit) + 1 for unit in plain), initial=0))
+    offsets = [starts[edge] for edge in edges]  # the same, in characters
+    found = set()
+    for match in _DENIAL.finditer(" ".join(plain)):
+        start = edges[bisect_right(offsets, match.start()) - 1]
+        end = edges[bisect_left(offsets, match.end())]
+        found.add((start, end))
     return sorted((a, b) for a, b in found if not _ENDED.search(" ".join(plain[a:b])))

@@ -9,12 +9,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 from helpers.files import Record
-from helpers.messages.embedding import Vectors
 from helpers.messages.training_rows import Example
 from helpers.messages.units import UNSPACED
 
@@ -33,14 +31,14 @@ def terms_of(text: str) -> list[int]:
 class Wording:
     """Gives each text a number for each label, to add to the classifier's logits."""
 
-    def __init__(self, terms: NDArray[np.int64], idf: Vectors, votes: Vectors) -> None:
+    def __init__(self, terms: np.ndarray, idf: np.ndarray, votes: np.ndarray) -> None:
         self.terms, self.idf = terms, idf
         self.votes = votes.astype(np.float32)  # (terms, labels), then a row of biases
         self.tf_idf = TfidfVectorizer(analyzer=terms_of, vocabulary=terms, sublinear_tf=True)
         if len(terms):  # rows of nothing but emoji have none, which scikit-learn refuses
             self.tf_idf.idf_ = idf
 
-    def __call__(self, texts: Sequence[str]) -> Vectors:
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
         if not len(self.terms):
             return self.votes[-1]
         return self.tf_idf.transform(texts) @ self.votes[:-1] + self.votes[-1]
