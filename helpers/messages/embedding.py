@@ -87,7 +87,7 @@ class EmbeddingClassifier:
         C: float = 100.0,
         weights: Sequence[float] | None = None,
     ) -> "EmbeddingClassifier":
-        """Train. `C` is scikit-learn's: the larger, the surer the answers.
+        """Train. The larger `C`, the weaker the regularisation, and the surer the answers.
 
         `weights` says how much each text counts.
         """
@@ -96,8 +96,10 @@ class EmbeddingClassifier:
         if len(names) < 2:
             raise ValueError(f"A classifier needs at least two classes, not {names}.")
         # The default tolerance stops long before the probabilities have settled.
-        fitted = LogisticRegression(C=C, tol=1e-5, max_iter=1000)
-        fitted.fit(self.embed(texts), list(map(names.index, labels)), weights)
+        fitted = LogisticRegression(tol=1e-5, max_iter=1000)
+        # C multiplies each text's loss, as a weight does. scikit-learn is dropping its own `C`.
+        counts = np.multiply(C, 1 if weights is None else weights)
+        fitted.fit(self.embed(texts), list(map(names.index, labels)), counts)
         weight, bias = fitted.coef_.astype(np.float32), fitted.intercept_.astype(np.float32)
         if len(names) == 2:  # scikit-learn then keeps one row, the difference of the two
             weight, bias = np.vstack([-weight, weight]) / 2, np.hstack([-bias, bias]) / 2
