@@ -93,6 +93,8 @@ def test_another_split_never_gets_weights_that_saw_its_test_texts(thesis, tmp_pa
         Thesis(Runner("full", "", tmp_path, finish=False), seed=1).weights(own=False)
     with pytest.raises(ValueError, match="stored runs have seed 0"):
         Thesis(Runner("quick", ""), seed=1)
+    with pytest.raises(ValueError, match="our rows"):
+        Thesis(Runner("quick", ""), rows=SHOP)
 
     fit = ThesisClassifier.fit
     monkeypatch.setattr(ThesisClassifier, "fit", lambda c, *x: seen.append([*x[0]]) or fit(c, *x))

@@ -30,7 +30,7 @@ from helpers.splitters import MiddleSplitter, PunktSplitter, RandomSplitter, spl
 
 TEST_TEXTS = {"reduced": 400, "full": None}
 HIGHEST = THRESHOLDS[-1]  # the visits at this threshold hold those at every lower one
-FEW_TEXTS = 32  # are searched together on a CPU, so that the forecast comes early
+FEW_TEXTS = 8  # are searched together on a CPU, so that the forecast comes early
 MANY_TEXTS = 2048  # keep a GPU busy
 # A training is too slow to be checked by repeating it, so its weights are tied to these files.
 TRAINING_CODE = ("classifier.py", "flair_training.py", "word_vectors.py")
@@ -72,9 +72,9 @@ class Thesis:
         rows: Dataset | None = None,
         encoder: str = BERT_BASE,
     ) -> None:
-        if seed and not runner.live:
+        if (seed or rows) and not runner.live:
             raise ValueError(
-                'The stored runs have seed 0. For another, choose "reduced" or "full".'
+                'The stored runs have seed 0 and our rows. For others, choose "reduced" or "full".'
             )
         self.runner = runner
         self.name = name

@@ -1,9 +1,13 @@
 """F1 for tagging, with bootstrap intervals over sentences (notebook 16)."""
 
+import warnings
+
 import numpy as np
 from seqeval.metrics.sequence_labeling import get_entities
 
 from helpers.statistics import interval, resamples
+
+warnings.filterwarnings("ignore", "np.append", module="seqeval")  # meant for seqeval's authors
 
 Tags = list[list[str]]
 
