@@ -26,7 +26,7 @@ def numbers_of(figure: Figure) -> pd.DataFrame:
                 names = _name_at(x_ticks, x), _name_at(y_ticks, y)
                 rows.append((panel, curve, x, y, *names, value[0] if value else None))
     table = pd.DataFrame(rows, columns=["panel", "curve", "x", "y", "x name", "y name", "value"])
-    return table.dropna(axis="columns", how="all")
+    return table.dropna(subset=["x", "y"]).dropna(axis="columns", how="all")
 
 
 def _series(ax: Any) -> Iterator[tuple[Any, Any]]:
