@@ -41,6 +41,21 @@ def probabilities_of(classifier: Classifier, texts: list[str]) -> np.ndarray:
     return table[[rows[text] for text in texts]]
 
 
+class Remembered:
+    """A classifier that is asked about each distinct text only once."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self.classifier = classifier
+        self.labels = classifier.labels
+        self.known: dict[str, np.ndarray] = {}
+
+    def __call__(self, texts: list[str]) -> list[np.ndarray]:
+        new = [text for text in texts if text not in self.known]
+        if new:
+            self.known.update(zip(new, probabilities_of(self.classifier, new), strict=True))
+        return [self.known[text] for text in texts]
+
+
 def scores_of(splitter: Splitter, texts: list[str]) -> Sequence[Any]:
     """The splitter's checked answer."""
     scores = splitter.scores(texts)
