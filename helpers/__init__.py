@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from helpers.messages.training import train_model
     from helpers.nsp import NspSplitter
     from helpers.statistics import safe_threshold
+    from helpers.variants import Thesis
 
 # transformers 4 would load TensorFlow wherever that is installed. The course needs only torch.
 os.environ.setdefault("USE_TF", "0")
@@ -30,6 +31,7 @@ __all__ = [
     "OnePassSplitter",
     "PunktSplitter",
     "Result",
+    "Thesis",
     "ThesisClassifier",
     "Visit",
     "evaluate_model",
@@ -47,6 +49,7 @@ __all__ = [
 # These load on first use: most bring torch with them, and the core needs no `messages`.
 _LATE = {
     "NspSplitter": "helpers.nsp",
+    "Thesis": "helpers.variants",
     "ThesisClassifier": "helpers.classifier",
     "EmbeddingClassifier": "helpers.messages.embedding",
     "OnePassSplitter": "helpers.messages.one_pass",

@@ -1,17 +1,17 @@
 """The breadth-first search for a confident piece, and the sentence baseline (notebook 08)."""
 
-import math
+import sys
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from helpers.contracts import (
     Classifier,
+    Remembered,
     Splitter,
     check_threshold,
     cuts_of,
     ignored_labels,
-    probabilities_of,
 )
 from helpers.settings import progress
 from helpers.splitters import PunktSplitter
@@ -115,6 +115,15 @@ class _Piece(NamedTuple):
     row: int
     start: int
     words: list[str]
+    parent_probability: float = 0.0
+
+
+# How each order sorts a text's queue. Pieces that tie stay in the order in which they came.
+ORDERS: dict[str, Callable[[_Piece], float]] = {
+    "breadth": lambda piece: 0,
+    "depth": lambda piece: piece.start,
+    "best": lambda piece: -piece.parent_probability,
+}
 
 
 def search(
@@ -124,39 +133,46 @@ def search(
     threshold: float = 0.5,
     ignore: Collection[str] = (),
     max_visits: int | None = None,
+    order: str = "breadth",
 ) -> list[Result]:
-    """For each text, visit ever smaller pieces, breadth first, until one reaches the threshold.
+    """For each text, visit ever smaller pieces, until one reaches the threshold.
 
     A piece whose best label is in `ignore` is split like any other, but is never the answer.
     After `max_visits` visits, a text's search ends as if its queue were empty.
+    `order` is "breadth", "depth" (left first) or "best" (the most probable parent's pieces first).
     """
     check_threshold(threshold)
     ignored = ignored_labels(classifier, ignore)
     if max_visits is not None and max_visits < 1:
         raise ValueError(f"max_visits must be at least 1, not {max_visits}.")
+    if order not in ORDERS:
+        raise ValueError(f"Unknown order {order!r}: choose one of {', '.join(ORDERS)}.")
     words = words_of(texts)
     if hasattr(splitter, "check"):  # a splitter's limit on length, before any work is done
         splitter.check([" ".join(text) for text in words])
 
     wholes = [_Piece(row, 0, text) for row, text in enumerate(words)]
     visits: list[list[Visit]] = [[] for _ in words]
-    # How many more pieces each text may put into its queue. The whole text is the first.
-    room = [(max_visits or math.inf) - 1] * len(words)
+    room = [max_visits or sys.maxsize] * len(words)  # how many more visits each text may make
     with progress("Searching", "text", len(words)) as bar:
         for first in range(0, len(words), TEXTS_AT_ONCE):
-            level = wholes[first : first + TEXTS_AT_ONCE]
-            # All texts go down one level of their trees together, so each model gets one call.
-            while level:
-                for piece, visit in zip(level, _classify(classifier, level), strict=True):
+            remembered = Remembered(classifier)  # short pieces, such as "the", come up often
+            queues = {whole.row: [whole] for whole in wholes[first : first + TEXTS_AT_ONCE]}
+            # All texts take one step together, so each model gets one call.
+            while queues:
+                batch = _take(queues, order, room)
+                seen = _classify(remembered, batch)
+                for piece, visit in zip(batch, seen, strict=True):
                     visits[piece.row].append(visit)
                     if visit.passes(threshold, ignored):
                         room[piece.row] = 0
-                halves = _next_level(splitter, level, room)
-                finished = {piece.row for piece in level} - {piece.row for piece in halves}
-                bar.update(len(finished))
-                level = halves
+                for half in _halves(splitter, batch, seen, room):
+                    queues[half.row].append(half)
+                unfinished = {row: queue for row, queue in queues.items() if queue and room[row]}
+                bar.update(len(queues) - len(unfinished))
+                queues = unfinished
 
-    # We classified whole levels. `at` drops the visits that follow the accepted one.
+    # Breadth first, we classified whole levels. `at` drops the visits after the accepted one.
     return [
         Result(tuple(text), tuple(seen), threshold, ignored).at(threshold)
         for text, seen in zip(words, visits, strict=True)
@@ -175,23 +191,36 @@ def search_sentences(
     """
     check_threshold(threshold)
     sentences = sentences or PunktSplitter()
+    remembered = Remembered(classifier)
     wholes = [_Piece(row, 0, words) for row, words in enumerate(words_of(texts))]
     visits = []
     pieces = []
-    for whole, visit in zip(wholes, _classify(classifier, wholes), strict=True):
+    for whole, visit in zip(wholes, _classify(remembered, wholes), strict=True):
         visits.append([visit])
         if not visit.passes(threshold):
             pieces += _sentences_of(whole, sentences)
-    for piece, visit in zip(pieces, _classify(classifier, pieces), strict=True):
+    for piece, visit in zip(pieces, _classify(remembered, pieces), strict=True):
         visits[piece.row].append(visit)
     return [SentenceResult(tuple(one.words), tuple(visits[one.row]), threshold) for one in wholes]
 
 
-def _classify(classifier: Classifier, pieces: list[_Piece]) -> list[Visit]:
+def _take(queues: dict[int, list[_Piece]], order: str, room: list[int]) -> list[_Piece]:
+    """The next pieces of every text. They leave their queues, and use up `room`."""
+    batch = []
+    for row, queue in queues.items():
+        queue.sort(key=ORDERS[order])
+        # Breadth first, new halves go to the back, so the whole queue can be read at once.
+        # In the other orders they may go to the front, so only the first piece is certain.
+        taken = queue[: room[row] if order == "breadth" else 1]
+        del queue[: len(taken)]
+        room[row] -= len(taken)
+        batch += taken
+    return batch
+
+
+def _classify(classifier: Remembered, pieces: list[_Piece]) -> list[Visit]:
     """A visit for each piece, from one call to the classifier."""
-    if not pieces:
-        return []
-    table = probabilities_of(classifier, [" ".join(piece.words) for piece in pieces])
+    table = classifier([" ".join(piece.words) for piece in pieces])
     visits = []
     for piece, probabilities in zip(pieces, table, strict=True):
         end = piece.start + len(piece.words)
@@ -200,23 +229,23 @@ def _classify(classifier: Classifier, pieces: list[_Piece]) -> list[Visit]:
     return visits
 
 
-def _next_level(splitter: Splitter, level: list[_Piece], room: list[float]) -> list[_Piece]:
-    """The halves of these pieces, from one call to the splitter. Each half uses up `room`."""
-    # A cut is dear, so we ask only for those whose left half still fits into the queue.
+def _halves(
+    splitter: Splitter, pieces: list[_Piece], visits: list[Visit], room: list[int]
+) -> list[_Piece]:
+    """The halves of these visited pieces, from one call to the splitter."""
+    # A cut is dear, so we ask only for those whose left half can still be visited.
     parents = []
     room_left = room.copy()
-    for piece in level:
+    for piece, visit in zip(pieces, visits, strict=True):
         if len(piece.words) > 1 and room_left[piece.row] > 0:
-            parents.append(piece)
+            parents.append(piece._replace(parent_probability=visit.probability))
             room_left[piece.row] -= 2  # a cut makes two pieces
 
     cuts = cuts_of(splitter, [piece.words for piece in parents])
     halves = []
-    for (row, start, words), cut in zip(parents, cuts, strict=True):
-        left = _Piece(row, start, words[:cut])
-        right = _Piece(row, start + cut, words[cut:])
-        halves += [left, right] if room[row] > 1 else [left]
-        room[row] -= 2
+    for (row, start, words, probability), cut in zip(parents, cuts, strict=True):
+        halves.append(_Piece(row, start, words[:cut], probability))
+        halves.append(_Piece(row, start + cut, words[cut:], probability))
     return halves
 
 

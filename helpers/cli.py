@@ -173,33 +173,29 @@ def _thesis(options: Namespace) -> None:
     check_room(out / "results")
     examples = _read(options.file, options)
 
-    from datasets import Dataset
-
     from helpers.evaluation import at_equal_coverage
     from helpers.experiments.runner import Runner
-    from helpers.experiments.thesis import Thesis
-    from helpers.plots import formats_of, render, report
+    from helpers.plots import formats_of, report
 
     # All that can be refused comes before the hours of training.
-    formats = formats_of(options.format)
-    look = report.read_look(options.look)
-    if options.texts is not None and options.texts < 1:
-        raise ValueError("--texts must be at least 1.")
+    formats_of(options.format)
+    report.read_look(options.look)
     helpers.NspSplitter.check(examples.texts)
 
-    columns = {"row": range(len(examples.texts)), "text": examples.texts, "label": examples.labels}
-    runner = Runner("full", f"python -m helpers thesis --file {options.file.name}", out)
-    thesis = Thesis(runner, "messages", options.seed, Dataset.from_dict(columns), options.encoder)
-    thesis.count = options.texts
+    thesis = helpers.Thesis(
+        examples,
+        count=options.texts,
+        seed=options.seed,
+        runner=Runner("full", f"python -m helpers thesis --file {options.file.name}", out),
+        encoder=options.encoder,
+        splitter=options.splitter,
+    )
+    thesis.corpus = options.file.stem
     if set(thesis.parts["train"]["text"]).intersection(thesis.parts["test"]["text"]):
         print("Some test texts also occur in training, which flatters every method.")
-    stored = thesis.search(options.splitter)
-    for name, figure in report.thesis_figures(stored, out, options.file.stem, look):
-        render(figure, name, out, formats)
-
-    stored = replace(stored, results=thesis.controls().results | {"nsp": stored.results["nsp"]})
-    compared = at_equal_coverage(stored.results, stored.truth)
-    render(report.equal_coverage_figure(stored, compared, look), "10_risk_coverage", out, formats)
+    thesis.results |= thesis.controls().results
+    thesis.save(out, options.format, look=options.look)
+    compared = at_equal_coverage(thesis.results, thesis.truth)
     compared.to_csv(out / "10_mean_risk.csv", index=False, float_format="%.6g")
     print(compared.round(3).to_string(index=False))
     print(f"The figures, and this table of the mean risk at equal coverage, are in {out}.")
@@ -224,7 +220,7 @@ def _figures(options: Namespace) -> None:
     stored = load_search(folder)
     if not stored.rows:
         raise ValueError(f"The run in {folder} has not saved a search yet.")
-    for name, figure in report.thesis_figures(stored, folder, "Opinosis", look):
+    for name, figure in report.thesis_figures(stored, folder, "Opinosis", look).items():
         render(figure, name, out, formats_of(options.format))
     print(f"Drew the figures in {out}.")
 
@@ -232,13 +228,12 @@ def _figures(options: Namespace) -> None:
 def _results(options: Namespace) -> None:
     """Train the thesis's classifiers and search Opinosis, as far as the runs folder lacks it."""
     from helpers.experiments.runner import Runner
-    from helpers.experiments.thesis import Thesis
 
     command = f"python -m helpers results --scale {options.scale}"
     runner = Runner(options.scale, command, runs_folder())
-    thesis = Thesis(runner)
+    thesis = helpers.Thesis(runner=runner)
     thesis.predictions(thesis.weights())
-    Thesis(runner, "window_shop").weights()
+    helpers.Thesis("window_shop", runner=runner).weights()
     print(f"{len(thesis.search().rows):,} searches are stored in {runner.folder}.")
 
 

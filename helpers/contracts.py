@@ -22,12 +22,11 @@ class Splitter(Protocol):
 
 
 def probabilities_of(classifier: Classifier, texts: list[str]) -> np.ndarray:
-    """The classifier's checked answer. A text that occurs twice is classified once."""
-    rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-    table = np.asarray(classifier(list(rows)), dtype=float)
-    if table.shape != (len(rows), len(classifier.labels)):
+    """The classifier's checked answer."""
+    table = np.asarray(classifier(texts), dtype=float)
+    if table.shape != (len(texts), len(classifier.labels)):
         raise ValueError(
-            f"The classifier returned shape {table.shape} for {len(rows)} texts and "
+            f"The classifier returned shape {table.shape} for {len(texts)} texts and "
             f"{len(classifier.labels)} labels."
         )
     if not np.isfinite(table).all():
@@ -38,7 +37,7 @@ def probabilities_of(classifier: Classifier, texts: list[str]) -> np.ndarray:
             f"The classifier returned {outside[0]:g}, which is no probability. If it gives logits, "
             "pass them through softmax."
         )
-    return table[[rows[text] for text in texts]]
+    return table
 
 
 class Remembered:
@@ -50,7 +49,7 @@ class Remembered:
         self.known: dict[str, np.ndarray] = {}
 
     def __call__(self, texts: list[str]) -> list[np.ndarray]:
-        new = [text for text in texts if text not in self.known]
+        new = [text for text in dict.fromkeys(texts) if text not in self.known]
         if new:
             self.known.update(zip(new, probabilities_of(self.classifier, new), strict=True))
         return [self.known[text] for text in texts]

@@ -1,13 +1,14 @@
 """From visits to the thesis's measures at every threshold (notebooks 09 and 10). Loads no model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from helpers.bfs import Result
 from helpers.metrics import thesis_metrics
-from helpers.statistics import interval, outcomes, resamples
+from helpers.statistics import FEWEST, exact_interval, interval, outcomes, resamples, verdict
 
 THRESHOLDS = tuple(step / 20 for step in range(20))  # the thesis's: 0, 0.05, ... 0.95
 FINE_THRESHOLDS = tuple(step / 40 for step in range(39))  # 0, 0.025, ... 0.95
@@ -32,33 +33,97 @@ def sweep(
     return pd.DataFrame(rows)
 
 
-def at_equal_coverage(results: Results, truth: Sequence[str]) -> pd.DataFrame:
-    """Each method's mean risk, and its paired difference from "plain" with a 95% interval.
+def with_intervals(table: pd.DataFrame) -> pd.DataFrame:
+    """A `sweep` table with the exact 95% interval of each precision, accuracy and F1."""
+    right = (table["accuracy"] * table["texts"]).round().astype(int)
+    answers = (table["coverage"] * table["texts"]).round().astype(int)
+    table = table.copy()
+    table[["precision_low", "precision_high"]] = list(map(exact_interval, right, answers))
+    accuracy = np.array(list(map(exact_interval, right, table["texts"])))
+    table[["accuracy_low", "accuracy_high"]] = accuracy
+    table[["f1_low", "f1_high"]] = 2 * accuracy / (1 + accuracy)  # as notebook 09 shows
+    return table
 
-    The mean is over coverages from 30%, or from the lowest that every method reaches, to 100%.
+
+def compare(results: Results, truth: Sequence[str], against: str, threshold: float) -> pd.DataFrame:
+    """A row for each method, and columns by measure: its value, and how it differs from `against`.
+
+    Accuracy, precision and coverage are taken at the threshold. The mean risk needs none.
     """
+    risk = at_equal_coverage(results, truth, against).set_index("method")
+    draws = resamples(len(truth))
+    # Each measure divides one count of texts by another.
+    fractions = {}
+    for method, found in results.items():
+        [correct], [accepted] = outcomes(found, truth, [threshold])
+        right = correct & accepted
+        every = np.ones_like(right)
+        fractions[method] = np.array([[right, every], [right, accepted], [accepted, every]])
+
+    tables = {}
+    for n, measure in enumerate(["accuracy", "precision", "coverage"]):
+        rows = [
+            _paired(_shares, draws, fractions[method][n], fractions[against][n])
+            for method in results
+        ]
+        tables[measure] = pd.DataFrame(rows, risk.index)
+    tables["mean risk"] = risk.set_axis([*rows[0], "from_coverage"], axis="columns")
+    return pd.concat(tables, axis="columns")
+
+
+def at_equal_coverage(
+    results: Results, truth: Sequence[str], against: str = "plain", lowest: float = LOWEST_COVERAGE
+) -> pd.DataFrame:
+    """Each method's mean risk, and its paired difference from `against` with a 95% interval.
+
+    The mean is over coverages from `lowest`, or from the lowest that both methods reach, to 100%.
+    """
+    if against not in results:
+        raise ValueError(f"Cannot compare against {against!r}: choose one of {list(results)}.")
+    draws = resamples(len(truth))
     # The highest threshold first, so that coverage rises from row to row.
     falling = FINE_THRESHOLDS[::-1]
-    tables = {method: outcomes(found, truth, falling) for method, found in results.items()}
-    least_reached = [accepted[0].mean() for _, accepted in tables.values()]
-    lowest = max(LOWEST_COVERAGE, *least_reached)
-    # Each value is the measurement itself, followed by its resamples.
-    risks = {method: _mean_risks(*table, lowest) for method, table in tables.items()}
+    tables = {name: np.array(outcomes(found, truth, falling)) for name, found in results.items()}
+    least = {name: accepted[0].mean() for name, (_, accepted) in tables.items()}
 
     rows = []
-    for method, risk in risks.items():
-        difference = risk - risks["plain"]  # paired: both were measured on the same resamples
-        low, high = interval(difference)
-        verdict = "better" if high < 0 else "worse" if low > 0 else "a tie"
-        rows.append((method, risk[0], difference[0], low, high, verdict, lowest, len(truth)))
-    columns = "method mean_risk against_plain low high verdict from_coverage texts"
-    return pd.DataFrame(rows, columns=columns.split())
+    for method, table in tables.items():
+        start = max(lowest, least[method], least[against])
+        row = _paired(partial(_mean_risks, start), draws, table, tables[against])
+        row["verdict"] = verdict(-row["high"], -row["low"])  # less risk is a gain
+        rows.append({"method": method, **row, "from_coverage": start})
+    names = {"value": "mean_risk", "difference": f"against_{against}"}
+    return pd.DataFrame(rows).rename(columns=names)
 
 
-def _mean_risks(correct: np.ndarray, accepted: np.ndarray, lowest: float) -> np.ndarray:
+def _paired(measure: Callable, draws: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> dict:
+    """Two methods, measured on the same resamples. The last axis of their tables is the texts."""
+    values = measure(draws, *ours)  # the measurement itself, followed by its resamples
+    difference = values - measure(draws, *theirs)
+    low, high = interval(difference)
+    differing = (ours != theirs).reshape(-1, draws.shape[1]).any(axis=0)
+    if differing.sum() < FEWEST:  # so few texts prove nothing
+        low, high = min(low, 0.0), max(high, 0.0)
+    return {
+        "value": values[0],
+        "difference": difference[0],
+        "low": low,
+        "high": high,
+        "verdict": verdict(low, high),
+        "texts": len(differing),
+    }
+
+
+def _shares(draws: np.ndarray, part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """A share in each resample. It is NaN where the whole is empty."""
+    with np.errstate(invalid="ignore"):
+        return (draws @ part) / (draws @ whole)
+
+
+def _mean_risks(
+    lowest: float, draws: np.ndarray, correct: np.ndarray, accepted: np.ndarray
+) -> np.ndarray:
     """One method's mean risk in each resample, from two tables of shape (thresholds, texts)."""
-    texts = accepted.shape[1]
-    draws = resamples(texts)  # (resamples, texts): how often each text is drawn
     # A text that is drawn twice counts twice, so this product counts in all resamples at once.
     answers = draws @ accepted.T  # (resamples, thresholds)
     mistakes = draws @ (accepted & ~correct).T
@@ -66,5 +131,5 @@ def _mean_risks(correct: np.ndarray, accepted: np.ndarray, lowest: float) -> np.
 
     # Methods reach a coverage at different thresholds, so we read between each curve's points.
     grid = np.linspace(lowest, 1, COVERAGES)
-    curves = zip(answers / texts, risks, strict=True)
+    curves = zip(answers / draws.shape[1], risks, strict=True)
     return np.array([np.interp(grid, coverage, risk).mean() for coverage, risk in curves])

@@ -61,6 +61,11 @@ def paired_interval(first: ArrayLike, second: ArrayLike, seed: int = 0) -> tuple
     return low, high
 
 
+def verdict(low: float, high: float) -> str:
+    """What the interval of a gain allows us to say. One that holds zero proves no tie."""
+    return "better" if low > 0 else "worse" if high < 0 else "cannot tell"
+
+
 def shuffled(items: Iterable[Item], seed: int | random.Random = 0) -> list[Item]:
     """Python promises the same random() in every version, which it does not for shuffle()."""
     generator = seed if isinstance(seed, random.Random) else random.Random(seed)

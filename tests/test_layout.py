@@ -20,7 +20,7 @@ MAY_IMPORT = {
     "experiments": {"finetuning"},
     "plots": {"experiments"},
 }
-ENTRANCES = {"__init__.py", "__main__.py", "cli.py"}  # they join all the parts
+ENTRANCES = {"__init__.py", "__main__.py", "cli.py", "variants.py"}  # they join all the parts
 # Data flows from left to right, so no stage imports a later one.
 STAGES = [{"classifier", "nsp", "splitters"}, {"bfs"}, {"metrics", "statistics"}, {"evaluation"}]
 
@@ -41,7 +41,7 @@ def from_helpers(tree):
 def test_imports_go_one_way():
     for name in MODULES.keys() - ENTRANCES:
         part = name.rpartition("/")[0]
-        forbidden = {"cli", *MAY_IMPORT} - MAY_IMPORT[part] - {part} - {""}
+        forbidden = {"cli", "variants", *MAY_IMPORT} - MAY_IMPORT[part] - {part} - {""}
         assert not from_helpers(MODULES[name]) & forbidden, name
 
 

@@ -2,17 +2,19 @@ import re
 import subprocess
 import sys
 
+import matplotlib.pyplot as plt
 import pytest
 from fontTools.ttLib import TTFont
+from matplotlib.colors import to_hex
 from matplotlib.font_manager import findfont
 from matplotlib.text import Text
 from test_search import Classifier, Splitter
 
-from helpers import Result, Visit, search
+from helpers import Result, Visit, search, search_sentences, split_clauses
 from helpers.evaluation import sweep
 from helpers.exercises import check
-from helpers.plots import render
-from helpers.plots.curves import threshold_curves
+from helpers.plots import BLUE, render
+from helpers.plots.curves import METHODS, threshold_curves
 from helpers.plots.tree import _queue, search_tree
 from helpers.settings import ROOT
 
@@ -26,16 +28,42 @@ def test_a_users_text_stays_text():
     assert render(figure).startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize("order", ["breadth", "depth", "best"])
 @pytest.mark.parametrize("limit", [1, 2, 3, 6, None])
-def test_the_tree_holds_every_visit_under_its_parent(limit):
-    [result] = search(["p q r s t u v w"], Classifier(), Splitter(), 1.0, max_visits=limit)
+def test_the_tree_holds_every_visit_under_its_parent(limit, order):
+    words = "p q r s t u v w".split()
+    [result] = search([" ".join(words)], Classifier(), Splitter(), 1.0, (), limit, order)
     spans = [(visit.start, visit.end) for visit in result.visits]
     queue = _queue(result)
     assert [(node.start, node.end) for node in queue][: len(spans)] == spans
-    for child in queue[1:]:
-        parent = child.parent
-        assert (child.start == parent.start) != (child.end == parent.end)
-        assert parent.start <= child.start < child.end <= parent.end
+    for parent in queue:
+        halves = [(node.start, node.end) for node in queue if node.parent is parent]
+        if halves:
+            [scores] = Splitter().scores([" ".join(words[parent.start : parent.end])])
+            cut = parent.start + 1 + scores.argmin()
+            assert halves == [(parent.start, cut), (cut, parent.end)]
+
+
+def test_sentences_hang_side_by_side_under_their_text():
+    [result] = search_sentences(["p, q r, s"], Classifier(), 1.0, split_clauses)
+    assert [node.depth for node in _queue(result)] == [0, 1, 1, 1]
+
+
+def test_a_result_without_words_is_drawn_with_their_numbers():
+    figure = search_tree(Result((), (Visit(0, 3, "a", 0.4), Visit(0, 1, "a", 0.9)), 0.5))
+    assert {"1 2 3", "1", "2 3"} <= {text.get_text() for text in figure.findobj(Text)}
+    render(figure)
+
+
+def test_methods_of_your_own_get_colours_of_their_own_and_a_title_that_reads():
+    found = [Result((), (Visit(0, 1, "a", 0.5),), 0.95)]
+    methods = ["mine", *METHODS, *map(str, range(12))]
+    table = sweep(dict.fromkeys(methods, found), ["a"], [0.5])
+    figure = threshold_curves(table, "accuracy", "texts", focus="mine")
+    colors = {line.get_label(): to_hex(line.get_color()) for line in figure.axes[0].lines}
+    assert len(set(colors.values())) == len(methods) and colors["NSP search"] == BLUE.lower()
+    assert figure.get_suptitle() == "“mine” does not change accuracy"
+    plt.close(figure)
 
 
 @pytest.mark.parametrize("font", ["WenQuanYi Micro Hei", "Noto Sans CJK SC", "SimHei", None])

@@ -1,7 +1,6 @@
 import subprocess
 import sys
 import zlib
-from collections import deque
 
 import numpy as np
 import pytest
@@ -49,18 +48,20 @@ class Table:
         return [[self.table.get(t, 0.5), 1 - self.table.get(t, 0.5)] for t in texts]
 
 
-def reference(text, threshold, ignore=(), max_visits=None):
+def reference(text, threshold, ignore=(), max_visits=None, order="breadth"):
     words, seen = text.split(), []
-    queue = deque([(0, len(words))])
+    queue = [(0, len(words), 0)]  # each with its parent's probability
     while queue and len(seen) != max_visits:
-        start, end = queue.popleft()
+        best = max(queue, key=lambda entry: entry[2])
+        start, end, _ = queue.pop(queue.index(best) if order == "best" else 0)
         p = Classifier()([piece := " ".join(words[start:end])])[0]
         seen.append((start, end, Classifier.labels[p.argmax()], p.max()))
         if p.max() >= threshold and seen[-1][2] not in ignore:
             return seen, seen[-1], True
         if end - start > 1:
             cut = start + 1 + Splitter().scores([piece])[0].argmin()
-            queue += [(start, cut), (cut, end)]
+            halves = [(start, cut, p.max()), (cut, end, p.max())]
+            queue = halves + queue if order == "depth" else queue + halves
     return (
         seen,
         max((v for v in seen if v[2] not in ignore), key=lambda v: v[3], default=None),
@@ -73,24 +74,25 @@ texts = st.lists(text, max_size=5)
 thresholds = st.floats(0, 1) | st.sampled_from([1 / 3, 2 / 3, 16 / 18, 1.0])
 ignores = st.sampled_from([(), ("filler",), ("a", "filler")])
 limits = st.none() | st.integers(1, 8)
+orders = st.sampled_from(["breadth", "depth", "best"])
 
 
-@given(texts, thresholds, ignores, limits)
-def test_search_equals_the_reference(texts, threshold, ignore, limit):
-    results = search(texts, Classifier(), Splitter(), threshold, ignore, limit)
+@given(texts, thresholds, ignores, limits, orders)
+def test_search_equals_the_reference(texts, threshold, ignore, limit, order):
+    results = search(texts, Classifier(), Splitter(), threshold, ignore, limit, order)
     for text, result in zip(texts, results, strict=True):
-        seen, best, accepted = reference(text, threshold, ignore, limit)
+        seen, best, accepted = reference(text, threshold, ignore, limit, order)
         start, end, label, probability = best or (0, None, None, 0)
         assert [(v.start, v.end, v.label, v.probability) for v in result.visits] == seen
         assert (result.label, result.probability, result.accepted) == (label, probability, accepted)
         assert result.piece == " ".join(text.split()[start:end])
 
 
-@given(texts, thresholds, thresholds, ignores, limits)
-def test_one_search_answers_for_every_lower_threshold(texts, one, other, ignore, limit):
+@given(texts, thresholds, thresholds, ignores, limits, orders)
+def test_one_search_answers_for_every_lower_threshold(texts, one, other, ignore, limit, order):
     low, high = sorted([one, other])
     for run in (
-        lambda t: search(texts, Classifier(), Splitter(), t, ignore, limit),
+        lambda t: search(texts, Classifier(), Splitter(), t, ignore, limit, order),
         lambda t: search_sentences(texts, Classifier(), t, split_clauses),
     ):
         assert [result.at(low) for result in run(high)] == run(low)
@@ -121,6 +123,15 @@ def test_texts_share_calls():
     search([f"{n} q r s t u" for n in range(50)], Classifier(), splitter, 1.0)
     assert len(splitter.calls[0]) == 50
     assert len(splitter.calls) <= 4
+
+
+@pytest.mark.parametrize("order", ["breadth", "depth", "best"])
+def test_every_order_fills_its_batches_and_reads_each_piece_once(order):
+    classifier = Classifier()
+    results = search([f"{n} q r q r" for n in range(50)], classifier, Splitter(), 1.0, order=order)
+    pieces = {result.text_of(visit) for result in results for visit in result.visits}
+    assert sorted(sum(classifier.calls, [])) == sorted(pieces)
+    assert len(classifier.calls) <= 9  # the visits of one text
 
 
 def test_results_do_not_depend_on_how_many_texts_run_at_once(monkeypatch):
@@ -163,6 +174,7 @@ def test_the_baseline_falls_back_on_a_sentence_as_the_thesis_says():
         ({"threshold": 50}, ValueError, "from 0 to 1"),
         ({"threshold": float("nan")}, ValueError, "from 0 to 1"),
         ({"ignore": ["Filler"]}, ValueError, "no such label"),
+        ({"order": "first"}, ValueError, "one of breadth, depth, best"),
         ({"max_visits": 0}, ValueError, "at least 1"),
         ({"classifier": Table({"p q r": float("nan")})}, ValueError, "NaN"),
         ({"classifier": type("C", (Table,), {"labels": ["a"]})({})}, ValueError, "shape"),

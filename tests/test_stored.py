@@ -8,11 +8,11 @@ from verify import NearTies, same_visits
 
 from helpers import NspSplitter, OnePassSplitter, Result, ThesisClassifier, Visit, corpora
 from helpers.bfs import SentenceResult
-from helpers.experiments.cuts import StoredCuts, fingerprint
+from helpers.experiments.cuts import StoredCuts, cuts_in, fingerprint
 from helpers.experiments.inputs import Inputs
 from helpers.experiments.journal import Journal
 from helpers.experiments.runner import Runner
-from helpers.experiments.thesis import Thesis
+from helpers.experiments.thesis import ThesisRuns
 from helpers.experiments.visits import StoredSearch, load_search, to_record
 from helpers.settings import BERT_LARGE, DATA
 
@@ -46,29 +46,19 @@ def test_cuts_are_computed_once_and_stored_without_their_text(tiny_bert, tmp_pat
     monkeypatch.setattr("helpers.experiments.cuts.BATCHES_PER_SAVE", 0.001)  # saves after each
     nsp, texts = NspSplitter(tiny_bert), ["the window is very wide", "no", "what does it cost"]
     with Runner("full", "", tmp_path).journal("cuts", Inputs({})) as journal:
-        StoredCuts(nsp, journal).scores(texts + texts)
+        StoredCuts(lambda: nsp, {}, journal).scores(texts + texts)
     stored = Journal.read(journal.path)
-    assert StoredCuts(None, stored).split(texts[::2]) == nsp.split(texts[::2])
+    assert StoredCuts(None, cuts_in(stored)).split(texts[::2]) == nsp.split(texts[::2])
     assert len(stored.records) == 2 and "window" not in journal.path.read_text()
 
 
-@pytest.mark.parametrize("name", ["punkt", "nsp", "mine"])
-@pytest.mark.parametrize(
-    "how", [{"threshold": 0.95}, {"threshold": 0.6}, {"threshold": 0.95, "ignore": frozenset("a")}]
-)
-@pytest.mark.parametrize("kind", [Result, SentenceResult])
-def test_a_search_loads_as_it_was_under_any_name(kind, how, name, tmp_path):
-    result = kind((), (Visit(0, 2, "a", 0.5), Visit(0, 1, "b", 0.4), Visit(1, 2, "a", 0.3)), **how)
+@pytest.mark.parametrize(("name", "kind"), [("punkt", SentenceResult), ("nsp", Result)])
+def test_a_search_loads_as_it_was(kind, name, tmp_path):
+    result = kind((), (Visit(0, 2, "a", 0.5), Visit(0, 1, "b", 0.4), Visit(1, 2, "a", 0.3)), 0.95)
     record = to_record("a", {name: result}, "ab")
     Runner("full", "", tmp_path).run("x", {}, [{"row": 0}], lambda _: record, key=["row"])
     loaded = StoredSearch.of(Runner("full", "", tmp_path).load("x"), "ab")
     assert loaded.results[name] == [result]
-
-
-@pytest.mark.parametrize("name", ["row", "label", "plain"])
-def test_a_method_cannot_take_the_place_of_another_field(name):
-    with pytest.raises(ValueError, match="is taken"):
-        to_record("a", {name: Result((), (), 0.95)}, "ab")
 
 
 NAMES = "clf.v1", "clf.v2", "clf", "clf.safetensors"
@@ -109,7 +99,7 @@ def test_verify_notices_a_difference_but_forgives_a_near_tie():
 
 
 def test_the_committed_results_come_from_the_committed_classifier():
-    digest = hashlib.sha256(Thesis(Runner("quick", "")).weights().read_bytes()).hexdigest()
+    digest = hashlib.sha256(ThesisRuns(Runner("quick", "")).weights().read_bytes()).hexdigest()
     stored, predictions = load_search(), Journal.read(DATA / "results/opinosis_predictions.jsonl")
     assert stored.settings["weights_sha256"] == predictions.settings["weights_sha256"] == digest
     assert stored.settings["splitter"] == BERT_LARGE and len(stored.rows) == 1772
@@ -122,7 +112,7 @@ def test_the_committed_visits_cover_the_test_split_and_follow_the_stored_cuts(op
     stored = load_search()
     test = corpora.train_test(opinosis)["test"][:]
     assert (stored.rows, stored.truth) == (test["row"], test["label"])
-    cuts = StoredCuts(None, Journal.read(DATA / "results/opinosis_cuts.jsonl")).cuts
+    cuts = cuts_in(Journal.read(DATA / "results/opinosis_cuts.jsonl"))
     for text, result in zip(test["text"], stored.results["nsp"], strict=True):
         parents = [visit for visit in result.visits if visit.end - visit.start > 1]
         for parent, left in zip(parents, result.visits[1::2], strict=False):
@@ -133,7 +123,7 @@ def test_the_committed_visits_cover_the_test_split_and_follow_the_stored_cuts(op
 
 @pytest.mark.parametrize("corpus", ["opinosis", "window_shop"])
 def test_committed_weights_are_small_and_say_how_they_were_made(corpus):
-    path = Thesis(Runner("quick", ""), corpus).weights()
+    path = ThesisRuns(Runner("quick", ""), corpus).weights()
     record = json.loads(path.with_suffix(".json").read_text("utf-8"))
     assert path.stat().st_size < 10_000_000
     assert record["revision"] and {"scale", "hardware", "command"} <= record["run"].keys()
@@ -141,4 +131,4 @@ def test_committed_weights_are_small_and_say_how_they_were_made(corpus):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_committed_controls_load_with_their_classifiers_labels(seed):
-    assert Thesis(Runner("quick", "")).controls(seed).truth == load_search().truth
+    assert ThesisRuns(Runner("quick", "")).controls(seed).truth == load_search().truth

@@ -9,12 +9,14 @@ import torch
 from safetensors.torch import load_file, save_file
 from verify import same_visits
 
-from helpers import ThesisClassifier, corpora, search
+from helpers import Thesis, ThesisClassifier, corpora
 from helpers.classifier import Training
 from helpers.cli import main
 from helpers.experiments import thesis as experiment
+from helpers.experiments.cuts import cuts_in
+from helpers.experiments.journal import Journal
 from helpers.experiments.runner import Runner
-from helpers.experiments.thesis import Thesis
+from helpers.experiments.thesis import ThesisRuns
 from helpers.experiments.visits import load_search
 from helpers.settings import DATA, PACKAGE
 from helpers.splitters import MiddleSplitter
@@ -31,7 +33,9 @@ def small_corpus(monkeypatch):
 @pytest.fixture
 def thesis(tiny_bert, tmp_path):
     def make(scale="full", folder=tmp_path, **options):
-        return Thesis(Runner(scale, "test", folder), encoder=tiny_bert, **options)
+        return ThesisRuns(
+            Runner(scale, "test", folder), encoder=tiny_bert, splitter=tiny_bert, **options
+        )
 
     return make
 
@@ -47,7 +51,7 @@ def equal(one, other):
 def test_the_whole_experiment_survives_kills(seed, thesis, tiny_bert, tmp_path, despite_kills):
     def run(folder):
         one = thesis(folder=folder)
-        return one.predictions(one.weights()).records, one.search(tiny_bert), one.controls(1)
+        return one.predictions(one.weights()).records, one.search(), one.controls(1)
 
     broken, whole = despite_kills(lambda: run(tmp_path / "a"), seed, 0.3), run(tmp_path / "b")
     assert broken[0] == whole[0] and equal(broken[1], whole[1]) and equal(broken[2], whole[2])
@@ -56,7 +60,7 @@ def test_the_whole_experiment_survives_kills(seed, thesis, tiny_bert, tmp_path, 
 def test_scales_work_in_any_order(thesis, tiny_bert):
     for scale, count in ("reduced", 4), ("full", 10), ("reduced", 4):
         one = thesis(scale)
-        assert one.search(tiny_bert).rows == one.controls().rows == one.parts["test"]["row"][:count]
+        assert one.search().rows == one.controls().rows == one.parts["test"]["row"][:count]
 
 
 def test_an_interrupted_training_saves_nothing(thesis, tmp_path, monkeypatch):
@@ -73,13 +77,13 @@ def test_an_interrupted_training_saves_nothing(thesis, tmp_path, monkeypatch):
 def test_unfinished_weights_are_neither_used_nor_in_the_way(damage, tmp_path):
     shutil.copytree(DATA / "weights", tmp_path / "weights")
     runner, description = Runner("full", "", tmp_path), tmp_path / "weights/opinosis.json"
-    assert Thesis(runner).weights(own=False).is_relative_to(tmp_path)
+    assert ThesisRuns(runner).weights(own=False).is_relative_to(tmp_path)
     record = json.loads(description.read_text())
     record["history"] = record["history"][: -1 if damage == "too few epochs" else 0]
     description.unlink() if damage == "no description" else description.write_text(
         json.dumps(record)
     )
-    assert Thesis(runner).weights(own=False) == DATA / "weights/opinosis.safetensors"
+    assert ThesisRuns(runner).weights(own=False) == DATA / "weights/opinosis.safetensors"
 
 
 def test_weights_without_their_description_are_trained_anew(thesis):
@@ -90,11 +94,11 @@ def test_weights_without_their_description_are_trained_anew(thesis):
 def test_another_split_never_gets_weights_that_saw_its_test_texts(thesis, tmp_path, monkeypatch):
     seen = []
     with pytest.raises(ValueError, match="no opinosis_seed1 weights"):
-        Thesis(Runner("full", "", tmp_path, finish=False), seed=1).weights(own=False)
+        ThesisRuns(Runner("full", "", tmp_path, finish=False), seed=1).weights(own=False)
     with pytest.raises(ValueError, match="stored runs have seed 0"):
-        Thesis(Runner("quick", ""), seed=1)
+        ThesisRuns(Runner("quick", ""), seed=1)
     with pytest.raises(ValueError, match="our rows"):
-        Thesis(Runner("quick", ""), rows=SHOP)
+        ThesisRuns(Runner("quick", ""), rows=SHOP)
 
     fit = ThesisClassifier.fit
     monkeypatch.setattr(ThesisClassifier, "fit", lambda c, *x: seen.append([*x[0]]) or fit(c, *x))
@@ -137,7 +141,7 @@ def test_other_weights_in_a_models_folder_give_new_visits(role, tiny_bert, tmp_p
 
     def visits(folder):
         runner = Runner("reduced", "test", tmp_path / folder)
-        return Thesis(runner, encoder=models["encoder"]).search(models["splitter"])
+        return ThesisRuns(runner, **models).search()
 
     before = visits("used")
     weights = {name: -w for name, w in load_file(changing / "model.safetensors").items()}
@@ -146,21 +150,46 @@ def test_other_weights_in_a_models_folder_give_new_visits(role, tiny_bert, tmp_p
 
 
 def test_a_new_classifier_inherits_the_cuts_but_not_the_visits(thesis, tiny_bert, tmp_path):
-    first, other = thesis().search(tiny_bert), thesis()
+    first, other = thesis().search(), thesis()
     cuts = (tmp_path / "results/opinosis_cuts.jsonl").read_bytes()
     other.training = Training(rate=0.05)
-    assert not equal(other.search(tiny_bert), first)
+    assert not equal(other.search(), first)
     assert (tmp_path / "results/opinosis_cuts.jsonl").read_bytes() == cuts
-    assert equal(load_search(tmp_path), other.search(tiny_bert))
+    assert equal(load_search(tmp_path), other.search())
 
 
-def test_methods_of_your_own_are_not_served_the_courses(thesis):
-    def mine(texts, classifier):
-        return {"mine": search(texts, classifier, MiddleSplitter(), 0.5)}
+def test_rows_of_your_own_are_the_ones_that_are_searched(tiny_bert, tmp_path, monkeypatch):
+    monkeypatch.setenv("HELPERS_RUNS", str(tmp_path))
+    SHOP.to_pandas().to_csv(tmp_path / "mine.csv", index=False)
+    expected = corpora.train_test(SHOP)["test"][:3]
+    for rows in SHOP, SHOP.to_pandas(), tmp_path / "mine.csv":
+        mine = Thesis(rows=rows, count=3, encoder=tiny_bert, splitter=tiny_bert)
+        assert [" ".join(result.words) for result in mine.results["nsp"]] == expected["text"]
+        assert mine.truth == expected["label"]
+    assert len(list(tmp_path.glob("weights/*.safetensors"))) == 1
 
-    one = thesis("reduced")
-    assert [*one.controls().results] == ["plain", "clauses", "middle", "random"]
-    assert [*one.controls(methods=mine).results] == ["plain", "mine"]
+
+def test_a_published_test_split_is_kept_apart(tiny_bert, tmp_path):
+    test = pd.DataFrame({"text": ["is it dear", "no thanks"], "label": ["Pricing", "Unseen"]})
+    runner = Runner("full", "", tmp_path)
+    mine = Thesis(SHOP, test, runner=runner, encoder=tiny_bert, splitter=tiny_bert)
+    assert mine.parts["train"]["text"] == SHOP["text"]
+    assert sorted(zip(mine.texts, mine.truth, strict=True)) == list(map(tuple, test.to_numpy()))
+
+
+def test_cuts_that_are_made_anew_are_held_against_the_courses(tmp_path, monkeypatch, capsys):
+    splitter = MiddleSplitter()
+    splitter.token_budget = 100
+    monkeypatch.setattr(experiment, "NspSplitter", lambda _: splitter)
+    monkeypatch.setattr(ThesisClassifier, "__call__", lambda _, texts: [[0.25] * 4] * len(texts))
+    Thesis("window_shop", count=3, runner=Runner("full", "", tmp_path)).search()
+    ours, mine = (
+        cuts_in(Journal.read(f / "results/window_shop_cuts.jsonl")) for f in (DATA, tmp_path)
+    )
+    same = [ours[piece] == cut for piece, cut in mine.items() if piece in ours]
+    assert not all(same)
+    said = f"Of {len(same)} cuts that the course also made, {sum(same)} are equal."
+    assert said in capsys.readouterr().out
 
 
 def test_without_flair_a_training_says_what_to_install(thesis, monkeypatch):
@@ -173,7 +202,7 @@ def test_the_committed_run_counts_as_a_students_finished_one(opinosis, tmp_path,
     monkeypatch.setattr(corpora, "opinosis", lambda: opinosis)
     shutil.copytree(DATA / "results", tmp_path / "results")
     monkeypatch.setattr(experiment, "NspSplitter", lambda _: None)
-    found = Thesis(Runner("full", "", tmp_path)).search()  # it has no model to cut with
+    found = ThesisRuns(Runner("full", "", tmp_path)).search()  # it has no model to cut with
     assert found.results == load_search().results
     assert found.runs == load_search().runs
 
@@ -187,15 +216,17 @@ def test_the_command_runs_the_thesis_on_any_file_and_resumes(
     command += ["--text-column=Nachricht", "--label-column=Klasse"]
     command += ["--splitter", tiny_bert, "--encoder", tiny_bert]
     assert main([*command, "--texts=3"]) == 0
-    assert set(pd.read_csv(out / "10_mean_risk.csv")["verdict"]) == {"a tie"}  # too few to tell
+    assert set(pd.read_csv(out / "10_mean_risk.csv")["verdict"]) == {
+        "cannot tell"
+    }  # too few to tell
     monkeypatch.setattr(ThesisClassifier, "fit", None)
     monkeypatch.setattr(experiment, "FEW_TEXTS", 2)
     assert main(command) == 0
     assert "messages_visits, 5 more jobs" in capsys.readouterr().out
-    assert len(list(out.glob("*.svg"))) == 5 and len(list(out.glob("*.csv"))) == 6
+    assert len(list(out.glob("*.svg"))) == 5 and len(list(out.glob("*.csv"))) == 7
     assert "$a_$: the loss falls" in (out / "07_fig5_2_loss.svg").read_text("utf-8")
     compared = pd.read_csv(out / "10_mean_risk.csv")
-    assert compared["method"].tolist() == ["plain", "clauses", "middle", "random", "nsp"]
+    assert compared["method"].tolist() == ["plain", "punkt", "clauses", "nsp", "middle", "random"]
     assert set(compared["texts"]) == {10}
 
     table.loc[5, "Nachricht"] = "word " * 1001

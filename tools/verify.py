@@ -11,7 +11,7 @@ from helpers import corpora
 from helpers.bfs import Result
 from helpers.classifier import ThesisClassifier
 from helpers.contracts import Splitter
-from helpers.experiments.cuts import fingerprint
+from helpers.experiments.cuts import cuts_in, fingerprint
 from helpers.experiments.journal import Journal
 from helpers.experiments.thesis import all_methods
 from helpers.experiments.visits import load_search
@@ -55,10 +55,7 @@ def main() -> int:
     texts = [corpus[stored.rows[n]]["text"] for n in chosen]
 
     classifier = ThesisClassifier.load("opinosis")
-    cuts = {
-        line["piece"]: line["cut"]
-        for line in Journal.read(DATA / "results/opinosis_cuts.jsonl").records
-    }
+    cuts = cuts_in(Journal.read(DATA / "results/opinosis_cuts.jsonl"))
     splitter = NearTies(NspSplitter(stored.settings["splitter"]), cuts)
     punkt = PunktSplitter(corpora.train_test(corpus, SEED)["train"]["text"])
     differences = 0

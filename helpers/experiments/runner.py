@@ -82,7 +82,7 @@ class Runner:
             done = journal.by_job
             todo = [job for job in wanted if job not in done]
             if todo and self.finish:
-                for part in _in_turn(name, todo, batch or 1, seconds):
+                for part in in_turn(name, todo, batch or 1, seconds):
                     journal.add(lines_for(part))
         self._results[name] = journal
         return journal
@@ -218,7 +218,9 @@ def forecast(work: str, seconds: float) -> None:
     print(f"{work}: about {max(1, seconds / 60):,.0f} min here.", flush=True)
 
 
-def _in_turn(name: str, todo: list[str], size: int, seconds: float | None) -> Iterator[list[str]]:
+def in_turn(
+    name: str, todo: list[str], size: int, seconds: float | None = None
+) -> Iterator[list[str]]:
     """The batches, with a progress bar. With no `seconds`, the first one gives the forecast."""
     if seconds:
         forecast(f"{name}, {len(todo):,} jobs", len(todo) * seconds)

@@ -1,12 +1,12 @@
-"""The thesis's experiment: train once, search the test texts, keep every visit.
+"""The stored part of the thesis's experiment: train once, search the test texts, keep every visit.
 
-Notebooks 07, 09 and 10 run it at the larger scales. So do `make results`, and
-`python -m helpers thesis` on any labelled file.
+`helpers.Thesis` builds on it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
-from functools import cached_property, partial
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from datasets import Dataset, DatasetDict
@@ -14,9 +14,10 @@ from datasets import Dataset, DatasetDict
 from helpers import corpora
 from helpers.bfs import Result, search, search_sentences
 from helpers.classifier import ThesisClassifier, Training
-from helpers.contracts import Classifier, Splitter
+from helpers.contracts import Classifier, Remembered, Splitter
+from helpers.devices import pick_device
 from helpers.evaluation import THRESHOLDS
-from helpers.experiments.cuts import StoredCuts
+from helpers.experiments.cuts import StoredCuts, cuts_in
 from helpers.experiments.inputs import Inputs, code_in
 from helpers.experiments.journal import Journal
 from helpers.experiments.migration import trained_on
@@ -27,6 +28,7 @@ from helpers.hub import revision_of
 from helpers.nsp import NspSplitter
 from helpers.settings import BERT_BASE, BERT_LARGE, PACKAGE
 from helpers.splitters import MiddleSplitter, PunktSplitter, RandomSplitter, split_clauses
+from helpers.statistics import shuffled
 
 TEST_TEXTS = {"reduced": 400, "full": None}
 HIGHEST = THRESHOLDS[-1]  # the visits at this threshold hold those at every lower one
@@ -34,6 +36,7 @@ FEW_TEXTS = 8  # are searched together on a CPU, so that the forecast comes earl
 MANY_TEXTS = 2048  # keep a GPU busy
 # A training is too slow to be checked by repeating it, so its weights are tied to these files.
 TRAINING_CODE = ("classifier.py", "flair_training.py", "word_vectors.py")
+THE_COURSES = (0, None, None, BERT_BASE, BERT_LARGE)  # seed, rows, test, encoder and splitter
 
 Found = dict[str, Sequence[Result]]  # by method, a result for each text
 
@@ -58,36 +61,46 @@ def all_methods(
     }
 
 
-class Thesis:
-    """The experiment on a corpus of the course, or on `rows` with `row`, `text` and `label`.
+@dataclass
+class ThesisRuns:
+    """The runs on a corpus of the course, or on `rows` with the columns `text` and `label`.
 
-    `seed` splits the rows. At `quick` scale, each method loads the course's stored run.
+    `seed` splits the rows, unless `test` is given. At `quick` scale, the course's runs are loaded.
     """
 
-    def __init__(
-        self,
-        runner: Runner,
-        name: str = "opinosis",
-        seed: int = 0,
-        rows: Dataset | None = None,
-        encoder: str = BERT_BASE,
-    ) -> None:
-        if (seed or rows) and not runner.live:
+    runner: Runner
+    name: str = "opinosis"
+    seed: int = 0
+    rows: Dataset | None = None
+    test: Dataset | None = None
+    count: int | None = None  # of test texts to search; None is what the scale says
+    encoder: str = BERT_BASE
+    splitter: str = BERT_LARGE
+    training: Training = Training()
+    memory: dict | None = None  # word vectors that classifiers share
+
+    def __post_init__(self) -> None:
+        choices = self.seed, self.rows, self.test, self.encoder, self.splitter
+        if choices != THE_COURSES and not self.runner.live:
             raise ValueError(
-                'The stored runs have seed 0 and our rows. For others, choose "reduced" or "full".'
+                "The stored runs have seed 0, our rows and our models. For others, choose the "
+                'scale "reduced" or "full".'
             )
-        self.runner = runner
-        self.name = name
-        self.seed = seed
-        self.encoder = encoder
-        self.count = TEST_TEXTS.get(runner.scale)  # of test texts to search; None is all
-        self.training = Training()
-        self.memory: dict | None = None  # word vectors that classifiers share
-        self._rows = rows
+        if self.count is not None and self.count < 1:
+            raise ValueError(f"The count of test texts must be at least 1, not {self.count}.")
+        self.count = self.count or TEST_TEXTS.get(self.runner.scale)
+        self.batch = FEW_TEXTS if pick_device().type == "cpu" else MANY_TEXTS
+        self._cuts: dict[str, int] = {}
+        self._load_splitter = cache(partial(NspSplitter, self.splitter))
 
     @cached_property
     def parts(self) -> DatasetDict:
-        return corpora.train_test(self._rows or getattr(corpora, self.name)(), self.seed)
+        """The training rows and the test rows, numbered in the column `row`."""
+        rows = _numbered(self.rows or getattr(corpora, self.name)())
+        if not self.test:
+            return corpora.train_test(rows, self.seed)
+        order = shuffled(range(len(self.test)), self.seed)  # so that any prefix is a fair sample
+        return DatasetDict(train=rows, test=_numbered(self.test).select(order))
 
     def weights(self, seed: int | None = None, own: bool = True) -> Path:
         """A classifier for this split, trained if need be. Unless `own`, the course's will do."""
@@ -97,10 +110,12 @@ class Thesis:
         rows = self.parts["train"][:] if self.runner.live else {}
         code = [code_in(PACKAGE / file) for file in TRAINING_CODE]
         settings = {"encoder": self.encoder, "seed": seed}
-        inputs = Inputs(settings, rows, code, SEED=self.seed, **choices)
+        classes = self.test and set(self.test["label"])  # the classifier has an output for each
+        inputs = Inputs(settings, rows, classes, code, SEED=self.seed, **choices)
 
         def usable(old: Record) -> bool:
-            return self.training.ended(old["history"]) and trained_on(old, self._rows)
+            same_rows = not self.test and trained_on(old, self.rows)
+            return same_rows and self.training.ended(old["history"])
 
         def train(path: Path) -> None:
             texts, labels = rows["text"], [*rows["label"], *self.parts["test"]["label"]]
@@ -137,22 +152,21 @@ class Thesis:
             )
         return self.runner.load(name)
 
-    def search(self, model: str = BERT_LARGE) -> StoredSearch:
+    def search(self) -> StoredSearch:
         """Both baselines and the NSP search, with the student's classifier or else the course's."""
         name = f"{self.name}_visits"
         if self.runner.live:
             classifier, settings = self._classifier(self.weights(own=False))
-            cutting = cut_settings(model)
-            settings = cutting | settings | {"threshold": HIGHEST}
+            settings = cut_settings(self.splitter) | settings | {"threshold": HIGHEST}
             punkt = PunktSplitter(self.parts["train"]["text"])
-            with self.runner.journal(f"{self.name}_cuts", Inputs(cutting)) as cuts:
-                splitter = StoredCuts(NspSplitter(model), cuts)
+            with self.cutting() as splitter:
                 methods = partial(all_methods, splitter=splitter, punkt=punkt)
                 self._visit(name, settings, classifier, methods)
+            self._compare_cuts()
         return StoredSearch.of(self.runner.load(name))
 
-    def controls(self, seed: int | None = None, methods: Callable = cheap_methods) -> StoredSearch:
-        """The visits of `methods`, with the classifier that was trained from `seed`."""
+    def controls(self, seed: int | None = None) -> StoredSearch:
+        """The visits of `cheap_methods`, with the classifier that was trained from `seed`."""
         seed = self.seed if seed is None else seed
         name = f"{self.name}_controls_seed{seed}"
         weights = self.weights(seed, own=seed != self.seed)
@@ -164,12 +178,34 @@ class Thesis:
                 "weights": weights,
                 "seed": seed,
             }
-            self._visit(name, settings, classifier, methods)
+            self._visit(name, settings, classifier, cheap_methods)
         return StoredSearch.of(self.runner.load(name), read_description(weights)["labels"])
 
-    def _visit(
-        self, name: str, settings: Record, classifier: ThesisClassifier, methods: Callable
-    ) -> None:
+    @contextmanager
+    def cutting(self) -> Iterator[StoredCuts]:
+        """The thesis's splitter, with the cuts of this run. A larger scale stores the new ones."""
+        name = f"{self.name}_cuts"
+        with (
+            self.runner.journal(name, Inputs(cut_settings(self.splitter)))
+            if self.runner.live
+            else nullcontext(self.runner.load(name))
+        ) as journal:
+            self._cuts |= cuts_in(journal)
+            yield StoredCuts(
+                self._load_splitter, self._cuts, journal if self.runner.finish else None
+            )
+
+    def _compare_cuts(self) -> None:
+        """Another device should make the very same cuts. So each run checks our code for it."""
+        if self.splitter == BERT_LARGE and not self.rows:
+            ours = cuts_in(Runner("quick", "").load(f"{self.name}_cuts"))
+            shared = ours.keys() & self._cuts.keys()
+            equal = ours.items() & self._cuts.items()
+            print(f"Of {len(shared):,} cuts that the course also made, {len(equal):,} are equal.")
+
+    def _visit(self, name: str, settings: Record, model: Classifier, methods: Callable) -> None:
+        classifier = Remembered(model)  # across all batches and methods
+
         def visit(rows: list[Record]) -> Iterator[Record]:
             found = methods([row["text"] for row in rows], classifier)
             for n, row in enumerate(rows):
@@ -177,8 +213,7 @@ class Thesis:
                 yield to_record(row["label"], results, classifier.labels)
 
         jobs = self.parts["test"].to_list()[: self.count]
-        batch = FEW_TEXTS if classifier.device.type == "cpu" else MANY_TEXTS
-        self.runner.run(name, settings, jobs, visit, key=["row"], batch=batch, depends_on=methods)
+        self.runner.run(name, settings, jobs, visit, key=["row"], batch=self.batch)
 
     def _classifier(self, weights: Path) -> tuple[ThesisClassifier, Record]:
         """The classifier, and the settings that name it."""
@@ -196,3 +231,7 @@ class Thesis:
 def cut_settings(model: str) -> Record:
     """Whatever ranks the gaps, the cuts are float32's; and no seed changes them."""
     return {"splitter": model, "revision": revision_of(model), "dtype": "float32", "seed": 0}
+
+
+def _numbered(rows: Dataset) -> Dataset:
+    return Dataset.from_dict({"row": range(len(rows)), **rows[:]})

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from helpers.bfs import Result, SentenceResult, Visit
 from helpers.evaluation import THRESHOLDS
@@ -13,6 +12,7 @@ from helpers.files import Record
 from helpers.settings import DATA
 
 VISITS = Path("results/opinosis_visits.jsonl")
+BY_SENTENCES = ("punkt", "clauses")  # the methods that `search_sentences` makes
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,12 @@ class StoredSearch:
         results: dict = {"plain": []}
         for record in by_row.values():
             for method, stored in record.items():
-                if isinstance(stored, list | dict):
-                    result = _loaded(method, stored, labels)
-                    results.setdefault(method, []).append(result)
+                if isinstance(stored, list):
+                    kind = SentenceResult if method in BY_SENTENCES else Result
+                    visits = tuple(Visit(start, end, labels[n], p) for start, end, n, p in stored)
+                    results.setdefault(method, []).append(kind((), visits, THRESHOLDS[-1]))
             # Every method's first visit is the whole text.
-            results["plain"].append(Result((), result.visits[:1], THRESHOLDS[-1]))
+            results["plain"].append(Result((), visits[:1], THRESHOLDS[-1]))
         truth = [labels[record["label"]] for record in by_row.values()]
         return cls([*by_row], truth, results, journal.settings, journal.runs, journal.jobs)
 
@@ -46,33 +47,13 @@ def to_record(label: str, results: dict[str, Result], labels: Sequence[str]) -> 
     """One text's line: for each method, its visits as [start, end, label number, probability]."""
     record: Record = {"label": labels.index(label)}
     for method, result in results.items():
-        if method in ("row", "label", "plain"):
-            raise ValueError(f"The name {method!r} is taken. Give your method another.")
-        visits = [
+        record[method] = [
             [visit.start, visit.end, labels.index(visit.label), round(visit.probability, 9)]
             for visit in result.visits
         ]
-        search = [isinstance(result, SentenceResult), result.threshold, sorted(result.ignore)]
-        if search == _usual(method):
-            record[method] = visits
-        else:
-            record[method] = {"visits": visits, "search": search}
     return record
 
 
 def load_search(folder: Path = DATA) -> StoredSearch:
     """The latest Opinosis run under `folder`; by default, the one that comes with the course."""
     return StoredSearch.of(latest(Path(folder), VISITS.stem))
-
-
-def _usual(method: str) -> list:
-    """What bare visits imply: whether they are of sentences, the threshold, the ignored labels."""
-    return [method in ("punkt", "clauses"), THRESHOLDS[-1], []]
-
-
-def _loaded(method: str, stored: Any, labels: Sequence[str]) -> Result:
-    if isinstance(stored, list):
-        stored = {"visits": stored, "search": _usual(method)}
-    by_sentences, threshold, ignore = stored["search"]
-    visits = tuple(Visit(start, end, labels[n], p) for start, end, n, p in stored["visits"])
-    return (SentenceResult if by_sentences else Result)((), visits, threshold, frozenset(ignore))

@@ -12,10 +12,10 @@ from scipy.special import expit
 from helpers.bfs import Result, Span, Visit
 from helpers.contracts import (
     Classifier,
+    Remembered,
     Splitter,
     check_threshold,
     ignored_labels,
-    probabilities_of,
     scores_of,
 )
 from helpers.messages.units import as_written, check_texts
@@ -89,7 +89,7 @@ def weigh_spans(
         spans = [likely_spans(scores, temperature) for scores in scores_of(splitter, batch)]
         weighed = list(zip(map(str.split, batch), spans, strict=True))
         pieces = [" ".join(words[a:b]) for words, weights in weighed for a, b in weights]
-        rows = iter(probabilities_of(classifier, pieces))
+        rows = iter(Remembered(classifier)(pieces))
         for words, weights in weighed:
             visits, votes = [], {}
             for span, weight in weights.items():

@@ -57,11 +57,15 @@ def formats_of(wanted: str | None = None) -> list[str]:
 
 
 def render(
-    figure: Figure, name: str | None = None, folder: Path = FIGURES, formats: Sequence[str] = ()
+    figure: Figure,
+    name: str | None = None,
+    folder: str | Path = FIGURES,
+    formats: Sequence[str] = (),
 ) -> bytes:
     """Close the figure and return its PNG. With a name, also save it, and its numbers as CSV."""
     png = _as_file(figure, "png")
     if name:
+        folder = Path(folder).expanduser()
         for kind in formats or formats_of():
             write_whole(folder / f"{name}.{kind}", png if kind == "png" else _as_file(figure, kind))
         numbers = NUMBERS.get(figure, numbers_of(figure))

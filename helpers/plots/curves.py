@@ -1,7 +1,7 @@
 """The thesis's curves: the loss, the measures over the threshold, and risk over coverage."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -15,6 +15,7 @@ from helpers.evaluation import THRESHOLDS
 from helpers.plots import BLUE, GREEN, GREY, INDIGO, NUMBERS, ORANGE, PINK, RED, SKY, WINE
 
 HOLLOW = {"mfc": "none", "mec": "auto"}  # no face, and an edge in the curve's own colour
+BAND: dict[str, Any] = {"alpha": 0.12, "lw": 0, "label": ""}
 # Name, colour and marker of each method. Punkt's hollow squares let the plain curve show through.
 METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "plain": ("plain classifier", GREY, {"marker": "o", "markersize": 4}),
@@ -28,6 +29,8 @@ METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "spans": ("span search", INDIGO, {"marker": "o", **HOLLOW, "ls": "--"}),
     "readings": ("vote of readings", WINE, {"marker": "s", **HOLLOW, "ls": "--"}),
 }
+# For methods of your own: three of ours that the thesis does not use, then more of Paul Tol's.
+SPARE_COLORS = (RED, INDIGO, "#999933", WINE, "#44AA99", "#AA4499", "#DDCC77", "#117733")
 FIGURES = {
     "precision": "09_fig5_3_precision",
     "accuracy": "09_fig5_4_accuracy",
@@ -59,8 +62,12 @@ def threshold_curves(
     `names` and `colors` replace those of METHODS, and `texts` any of TEXTS.
     """
     figure, ax = plt.subplots(figsize=(8, 4.4))
+    colors = colors_of(table["method"], colors)
+    band = table.filter([f"{measure}_low", f"{measure}_high"]).columns  # from `with_intervals`
     for method, rows in table.groupby("method", sort=False):
         sns.lineplot(rows, x="threshold", y=measure, ax=ax, **_style(method, names, colors))
+        if len(band):
+            ax.fill_between("threshold", *band, data=rows, color=colors[method], **BAND)
     if set(table["threshold"]) == set(THRESHOLDS):
         ax.set_xticks(THRESHOLDS[::2])
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -72,14 +79,16 @@ def threshold_curves(
     title = f"{name} over the threshold"
     if {focus, "plain"} <= set(curves):
         gain = (curves[focus] - curves["plain"]).fillna(0)
-        title = f"The {_style(focus, names, colors)['label']} {_effect(gain, name)}"
+        title = f"{subject_of(focus, names, 'The')} {_effect(gain, name)}"
     usual = {
         "title": title,
         "subtitle": f"{table['texts'].iloc[0]:,} {source}",
         "xlabel": "threshold",
         "ylabel": AXES[measure],
     }
-    return _labelled(figure, table[["method", "threshold", measure, "texts"]], **usual | texts)
+    return _labelled(
+        figure, table[["method", "threshold", measure, *band, "texts"]], **usual | texts
+    )
 
 
 def _effect(gain: pd.Series, measure: str) -> str:
@@ -102,11 +111,17 @@ def risk_curves(
 ) -> Figure:
     """Risk over coverage, from a table with the columns `method`, `coverage` and `precision`."""
     figure, ax = plt.subplots(figsize=(8, 4.4))
-    table = table.assign(risk=1 - table["precision"])[["method", "coverage", "risk"]]
+    colors = colors_of(table["method"], colors)
+    risks = 1 - table.filter(["precision", "precision_high", "precision_low"])
+    risks = risks.set_axis(["risk", "risk_low", "risk_high"][: risks.shape[1]], axis="columns")
+    table = pd.concat([table[["method", "coverage"]], risks], axis="columns")
     for method, rows in table.groupby("method", sort=False):
         style = _style(method, names, colors)
         style["label"] += f": {mean_risk[method]:.1%}"
-        ax.plot(100 * rows["coverage"], 100 * rows["risk"], markevery=3, **style)
+        coverage, risk, *band = 100 * rows.drop(columns="method").to_numpy().T
+        ax.plot(coverage, risk, markevery=3, **style)
+        if band:
+            ax.fill_between(coverage, *band, color=colors[method], **BAND)
     ax.legend(alignment="left")
     ax.set_xlim(5, 101)
     ax.grid(axis="y")
@@ -122,11 +137,16 @@ def loss_curve(
     history: Sequence[Mapping[str, float]],
     classes: int,
     corpus: str,
+    others: Mapping[str, Sequence] | None = None,
     *,
     names: ByMethod = None,
+    colors: ByMethod = None,
     **texts: str,
 ) -> Figure:
-    """The thesis classifier's training loss, with a colour for each learning rate."""
+    """The thesis classifier's training loss, with a colour for each learning rate.
+
+    `others` has the histories of more classifiers, by name. Each gets a line.
+    """
     names = {"rate": "rate", "guess": "loss of an even guess", **(names or {})}
     table = pd.DataFrame(history)
     table.insert(0, "epoch", table.index + 1)
@@ -135,6 +155,10 @@ def loss_curve(
     ax.set_prop_cycle(color=[BLUE, ORANGE, GREEN], marker=["o", "s", "^"])
     for rate, rows in table.groupby("rate", sort=False):
         ax.plot("epoch", "loss", data=rows, ls="", markersize=5, label=f"{names['rate']} {rate:g}")
+    for name, epochs in (others or {}).items():
+        other = pd.DataFrame(epochs).assign(epoch=range(1, len(epochs) + 1), method=name)
+        ax.plot("epoch", "loss", data=other, **_style(name, names, colors_of([name], colors)))
+        table = pd.concat([table, other])
     ax.axhline(math.log(classes), color=RED, ls=":", lw=1.2, label=names["guess"])
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10], integer=True))
     ax.set_ylim(0, None)
@@ -148,12 +172,33 @@ def loss_curve(
     return _labelled(figure, table, **usual | texts)
 
 
-def _style(method: str, names: ByMethod, colors: ByMethod) -> dict[str, Any]:
-    name, color, marks = METHODS.get(method, (method, None, {}))
-    return marks | {
-        "label": (names or {}).get(method, name),
-        "color": (colors or {}).get(method, color),
-    }
+def colors_of(methods: Iterable[str], chosen: ByMethod = None) -> dict[str, Any]:
+    """A colour for each method: the chosen one, else its usual one, else one that no other has."""
+    methods = list(dict.fromkeys(methods))
+    colors = {method: METHODS[method][1] for method in methods if method in METHODS}
+    colors.update(chosen or {})
+    palette = [*SPARE_COLORS, *sns.color_palette("husl", len(methods)).as_hex()]
+    spare = [color for color in palette if color not in colors.values()]
+    for method in methods:
+        if method not in colors:
+            colors[method] = spare.pop(0)
+    return colors
+
+
+def name_of(method: str, names: ByMethod = None) -> str:
+    """What a legend calls a method."""
+    return (names or {}).get(method, METHODS.get(method, [method])[0])
+
+
+def subject_of(method: str, names: ByMethod = None, article: str = "the") -> str:
+    """What a sentence calls it. A name of your own may be any words, so it stands in quotes."""
+    name = name_of(method, names)
+    return f"{article} {name}" if method in METHODS else f"“{name}”"
+
+
+def _style(method: str, names: ByMethod, colors: Mapping[str, str]) -> dict[str, Any]:
+    marks = METHODS[method][2] if method in METHODS else {"marker": "."}
+    return marks | {"label": name_of(method, names), "color": colors[method]}
 
 
 def _labelled(

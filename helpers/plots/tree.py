@@ -48,20 +48,27 @@ class _Node:
 def search_tree(result: Result) -> Figure:
     """Each visited piece under the piece it was cut from, numbered in the order of visits."""
     queue = _queue(result)
-    depths = queue[-1].depth + 1
+    depths = max(node.depth for node in queue) + 1
+    # A stored result has no words, so their numbers stand in.
+    text = result.words or [str(n + 1) for n in range(queue[0].end)]
     for depth in range(depths):
-        _place([node for node in queue if node.depth == depth], queue[0].end)
+        level = [node for node in queue if node.depth == depth]
+        _place(sorted(level, key=lambda node: node.start), len(text))
     # From the bottom up: the key, the queue, its heading, the tree.
     queue_top = 0.25 + QUEUE_HEIGHT * math.ceil(len(queue) / QUEUE_COLUMNS)
     height = queue_top + 0.4 + LEVEL_HEIGHT * depths
     figure, ax = canvas(WIDTH + 2 * MARGIN, height, _finding(result))
     label(
-        ax, (MARGIN, queue_top + 0.35), "The queue, first in, first out", ha="left", weight="bold"
+        ax,
+        (MARGIN, queue_top + 0.35),
+        "The queue, in the order of the visits",
+        ha="left",
+        weight="bold",
     )
 
     colors = set()
     for position, node in enumerate(queue):
-        words = result.words[node.start : node.end]
+        words = text[node.start : node.end]
         letters = max(6, int(node.width * LETTERS_PER_INCH))
         color, verdict = _verdict(result, position, letters)
         colors.add(color)
@@ -77,8 +84,8 @@ def search_tree(result: Result) -> Figure:
 
         row, column = divmod(position, QUEUE_COLUMNS)
         at = (MARGIN + QUEUE_WIDTH * (column + 0.5), queue_top - QUEUE_HEIGHT * row)
-        text = f"{position + 1}: {_shorten(words, 23)}"
-        box(ax, at, text, color, (QUEUE_WIDTH - GAP, 0.3), fontsize=8)
+        entry = f"{position + 1}: {_shorten(words, 23)}"
+        box(ax, at, entry, color, (QUEUE_WIDTH - GAP, 0.3), fontsize=8)
 
     for column, color in enumerate(one for one in MEANINGS if one in colors):
         x = 0.25 + QUEUE_WIDTH * column
@@ -88,13 +95,16 @@ def search_tree(result: Result) -> Figure:
 
 
 def _queue(result: Result) -> list[_Node]:
-    """The pieces in the order of their visits. A last right half may be unvisited."""
+    """The pieces in the order of their visits, then those that were cut off but never visited."""
     queue = [_Node(0, result.visits[0].end)]
-    # Breadth first, the n-th pair of halves comes from the n-th piece that has a gap.
-    parents = (node for node in queue if node.end - node.start > 1)
-    for left, parent in zip(result.visits[1::2], parents, strict=False):
-        for start, end in (parent.start, left.end), (left.end, parent.end):
-            queue.append(_Node(start, end, parent, parent.depth + 1))
+    for visit in result.visits[1:]:
+        # In any order, the pieces around this one came before it, and the smallest came last.
+        parent = [node for node in queue if node.start <= visit.start < node.end][-1]
+        queue.append(_Node(visit.start, visit.end, parent, parent.depth + 1))
+    starts = {node.start for node in queue}
+    for node in queue[1:]:
+        if node.parent and node.end < node.parent.end and node.end not in starts:
+            queue.append(_Node(node.end, node.parent.end, node.parent, node.depth))
     return queue
 
 
@@ -118,7 +128,7 @@ def _place(level: list[_Node], words: int) -> None:
 
 def _verdict(result: Result, position: int, letters: int) -> tuple[str, str]:
     """The colour of a piece of the queue, and what the classifier said about it."""
-    if position == len(result.visits):
+    if position >= len(result.visits):
         return GREY, MEANINGS[GREY]
     visit = result.visits[position]
     name = _shorten([visit.label], max(1, letters - 9))  # the two numbers take nine letters
