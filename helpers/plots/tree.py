@@ -58,13 +58,9 @@ def search_tree(result: Result) -> Figure:
     queue_top = 0.25 + QUEUE_HEIGHT * math.ceil(len(queue) / QUEUE_COLUMNS)
     height = queue_top + 0.4 + LEVEL_HEIGHT * depths
     figure, ax = canvas(WIDTH + 2 * MARGIN, height, _finding(result))
-    label(
-        ax,
-        (MARGIN, queue_top + 0.35),
-        "The queue, in the order of the visits",
-        ha="left",
-        weight="bold",
-    )
+    by_levels = queue == sorted(queue, key=lambda node: node.depth)
+    heading = "The queue, first in, first out" if by_levels else "The order of the visits"
+    label(ax, (MARGIN, queue_top + 0.35), heading, ha="left", weight="bold")
 
     colors = set()
     for position, node in enumerate(queue):
