@@ -127,9 +127,12 @@ def _mean_risks(
     # A text that is drawn twice counts twice, so this product counts in all resamples at once.
     answers = draws @ accepted.T  # (resamples, thresholds)
     mistakes = draws @ (accepted & ~correct).T
-    risks = mistakes / answers.clip(min=1)  # no answer, no risk
+    risks = mistakes / answers.clip(min=1)
 
     # Methods reach a coverage at different thresholds, so we read between each curve's points.
     grid = np.linspace(lowest, 1, COVERAGES)
-    curves = zip(answers / draws.shape[1], risks, strict=True)
-    return np.array([np.interp(grid, coverage, risk).mean() for coverage, risk in curves])
+    means = []
+    for coverage, risk in zip(answers / draws.shape[1], risks, strict=True):
+        answered = coverage != 0  # with no answer there is no risk to read
+        means.append(np.interp(grid, coverage[answered], risk[answered]).mean())
+    return np.array(means)

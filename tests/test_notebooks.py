@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 import pytest
 from execute import WIDGET, execute, lessons
 from nbformat.v4 import new_code_cell
@@ -65,6 +66,31 @@ def test_runs_and_checks_its_exercises(path, tmp_path):
     drawn = {figure.name for figure in tmp_path.glob("*.png")}
     number = path.stem.partition("_")[0]
     assert drawn == {figure.name for figure in (ROOT / "figures").glob(f"{number}_*.png")}
+
+
+@pytest.mark.notebook
+def test_other_thresholds_change_only_the_plots_and_reach_the_students_pdf(tmp_path):
+    path = ROOT / "notebooks/09_threshold_evaluation.ipynb"
+    committed, notebook = (nbformat.read(path, as_version=4) for _ in range(2))
+    for cell in notebook.cells:
+        cell.source = re.sub(r"(?m)^PLOTTED = .*", "PLOTTED = [0.2, 0.8]", cell.source)
+    notebook.cells.append(new_code_cell(solutions(notebook)[2]))
+    notebook.cells.append(new_code_cell(tagged(notebook, "check")[2].source))
+    execute(notebook, HELPERS_SCALE="quick", HELPERS_FIGURES="", HELPERS_RUNS=str(tmp_path))
+
+    assert printed(notebook.cells[-1]).startswith("Correct.")
+    [before], [after] = (
+        [
+            out.data["text/markdown"]
+            for out in outputs(one)
+            if "text/markdown" in out.get("data", {})
+        ]
+        for one in (committed, notebook)
+    )
+    assert before == after, "the table of verdicts"
+    assert (tmp_path / "report/my_accuracy.pdf").read_bytes().startswith(b"%PDF")
+    for name in "report/my_accuracy.csv", "figures/09_fig5_4_accuracy.csv":
+        assert set(pd.read_csv(tmp_path / name)["threshold"]) == {0.2, 0.8}
 
 
 @each_notebook

@@ -197,7 +197,8 @@ def subject_of(method: str, names: ByMethod = None, article: str = "the") -> str
 
 
 def _style(method: str, names: ByMethod, colors: Mapping[str, str]) -> dict[str, Any]:
-    marks = METHODS[method][2] if method in METHODS else {"marker": "."}
+    # A variant often follows one of our curves, which shows through its dashes.
+    marks = METHODS[method][2] if method in METHODS else {"ls": "--", "lw": 1.6}
     return marks | {"label": name_of(method, names), "color": colors[method]}
 
 
