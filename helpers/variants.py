@@ -129,6 +129,13 @@ class Thesis(ThesisRuns):
                 "This variant needs the words of Opinosis, which `quick` scale does not download. "
                 f"Leave out the runner, or try only an order with count={len(self.trees)}."
             )
+        if not splitter and free < len(self.texts):
+            # One long text can take many minutes, so this cannot wait for a measured forecast.
+            print(
+                f"{free:,} of {len(self.texts):,} texts have a stored tree. What the others lack "
+                "is cut and classified now, which can take hours on a CPU.",
+                flush=True,
+            )
         model = self.classifier  # this also learns the stored cuts
         if classifier is not None:
             model = Remembered(self._trained(classifier))

@@ -79,7 +79,7 @@ def test_a_few_rows_prove_nothing(wins, ties):
     assert low <= 0 <= high
     assert paired_interval([True] * 6, [False] * 6) == (1, 1)
     better, worse = (resampled_f1(np.array([[right, 1, 1]] * 3)) for right in (1, 0))
-    assert compared(better, worse).endswith("cannot tell")
+    assert compared(better, worse).endswith("a tie")
 
 
 def test_the_bootstrap_agrees_with_scipy():

@@ -259,7 +259,7 @@ def test_a_difference_inside_its_interval_is_a_tie():
     def scores(right):
         return resampled_f1(np.array([[n < right, 1, 1] for n in range(100)]))
 
-    assert compared(scores(51), scores(50)).endswith("cannot tell")
+    assert compared(scores(51), scores(50)).endswith("a tie")
     assert compared(scores(60), scores(50)).endswith("better")
     assert compared(scores(50), scores(60)).endswith("worse")
 

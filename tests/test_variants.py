@@ -91,7 +91,9 @@ def test_a_piece_that_is_not_stored_is_cut_and_classified_for_real(monkeypatch, 
     thesis.trees = thesis.trees[:10]  # as if the file were partial
     thesis.batch = 8
     thesis.add("unsure", classifier=Shop(), order="depth")
-    assert "unsure, 22 more jobs: about" in capsys.readouterr().out
+    warning, forecast = capsys.readouterr().out.splitlines()
+    assert warning.startswith("10 of 40 texts have a stored tree")
+    assert forecast.startswith("unsure, 22 more jobs: about")
     stored = {tree.text_of(visit) for tree in thesis.trees for visit in tree.visits}
     asked = sum(splitter.calls, [])
     assert asked and len(set(asked)) == len(asked) and not stored.intersection(asked)

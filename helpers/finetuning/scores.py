@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from seqeval.metrics.sequence_labeling import get_entities
 
-from helpers.statistics import interval, resamples, verdict
+from helpers.statistics import interval, resamples
 
 warnings.filterwarnings("ignore", "np.append", module="seqeval")  # meant for seqeval's authors
 
@@ -49,4 +49,5 @@ def compared(first: np.ndarray, second: np.ndarray) -> str:
     """A paired difference, and what it allows us to say."""
     points = 100 * (first - second)
     low, high = interval(points)
-    return f"{points[0]:+.1f} ({low:+.1f} to {high:+.1f}): {verdict(low, high)}"
+    verdict = "better" if low > 0 else "worse" if high < 0 else "a tie"
+    return f"{points[0]:+.1f} ({low:+.1f} to {high:+.1f}): {verdict}"
