@@ -71,7 +71,9 @@ def test_the_examples_are_found():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_runs(page, readers_folder):
+def test_a_page_runs(page, readers_folder, request):
+    if page.name == "variants.md":
+        request.getfixturevalue("opinosis")  # a test downloads no corpus
     names = {"__name__": "__main__"}
     for number, (kind, code) in enumerate(examples_of(page)):
         file = Path(f"example_{number}.{kind}")
