@@ -46,9 +46,9 @@ class Remembered:
     def __init__(self, classifier: Classifier) -> None:
         self.classifier = classifier
         self.labels = classifier.labels
-        self.known: dict[str, np.ndarray] = {}
+        self.known: dict[str, Any] = {}
 
-    def __call__(self, texts: list[str]) -> list[np.ndarray]:
+    def __call__(self, texts: list[str]) -> list[Any]:
         new = [text for text in dict.fromkeys(texts) if text not in self.known]
         if new:
             self.known.update(zip(new, probabilities_of(self.classifier, new), strict=True))

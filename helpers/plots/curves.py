@@ -157,7 +157,8 @@ def loss_curve(
         ax.plot("epoch", "loss", data=rows, ls="", markersize=5, label=f"{names['rate']} {rate:g}")
     for name, epochs in (others or {}).items():
         other = pd.DataFrame(epochs).assign(epoch=range(1, len(epochs) + 1), method=name)
-        style = _style(name, names, colors_of([name], colors)) | {"marker": ""}
+        style = _style(name, names, colors_of([name], colors))
+        style["marker"] = ""
         ax.plot("epoch", "loss", data=other, **style)
         table = pd.concat([table, other])
     ax.axhline(math.log(classes), color=RED, ls=":", lw=1.2, label=names["guess"])
