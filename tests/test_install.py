@@ -21,16 +21,21 @@ i want my money back,refund
 please refund this purchase,refund
 can i be reimbursed,refund
 """
+# The search that notebook 00 draws, and then a variant on the stored trees.
 SEARCH = """
 from importlib.util import find_spec
-from helpers import NspSplitter, ThesisClassifier, search
+from helpers import NspSplitter, Thesis, ThesisClassifier, search
+from helpers.corpora import THESIS_MESSAGE
 from helpers.settings import BERT_BASE
 
 assert not find_spec("flair")
-text = "Hello, I hope you had a nice weekend. Is there a discount if I order ten windows?"
 classifier = ThesisClassifier.load("window_shop")
-[result] = search([text], classifier, NspSplitter(BERT_BASE), threshold=0.999)
-print(result.label, len(result.visits) > 1)
+[result] = search([THESIS_MESSAGE], classifier, NspSplitter(BERT_BASE), 0.9, ["Small Talk"])
+print(result.label, len(result.visits))
+
+thesis = Thesis("window_shop")
+thesis.add("best first", order="best")
+thesis.save("report", format="pdf")
 """
 
 
@@ -62,7 +67,8 @@ def test_a_new_environment_classifies_trains_and_searches(source, tmp_path):
     (tmp_path / "rows.csv").write_text(ROWS)
     assert "Saved" in run(python, "-m", "helpers", "train", "rows.csv", "--out", "model")
     assert json.loads(run(*classify, "--model", "model", "i need a refund"))["label"] == "refund"
-    assert run(python, "-c", SEARCH).split() == ["Discount", "True"]
+    assert run(python, "-c", SEARCH).split() == ["Pricing", "8"]
+    assert (tmp_path / "report/09_fig5_4_accuracy.pdf").read_bytes().startswith(b"%PDF")
     if source == "wheel":
         helpers = python, "-m", "helpers"
         found = json.loads(run(*helpers, "evaluate", "rows.csv", "--model", "model", "--json"))
