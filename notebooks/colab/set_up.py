@@ -34,6 +34,8 @@ def set_up(
     add_chinese_font()
     # transformers 4 would spend half a minute on loading Colab's TensorFlow and JAX.
     os.environ.update(USE_TF="0", USE_FLAX="0")
+    # Colab's requests only knows an older chardet than ours, but works with this one too.
+    warnings.filterwarnings("ignore", ".*chardet.*supported version")
     # The course's models are public, so nobody needs to hear about tokens.
     warnings.filterwarnings("ignore", "(?s).*HF_TOKEN")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
