@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
@@ -130,11 +130,13 @@ class ThesisClassifier:
         self, texts: Sequence[str], labels: Sequence[str], max_epochs: int | None = None
     ) -> Self:
         """Train the GRU and the linear layer, on the schedule in `self.training`."""
-        if not find_spec("flair"):
+        try:
+            import_module("flair")
+        except ImportError as error:  # it is missing, or it has met transformers 5
             raise ModuleNotFoundError(
-                "Training the thesis's classifier needs flair. Install it with "
-                'pip install "flair>=0.15.1,<0.16", then restart Python or the runtime.'
-            )
+                "Training the thesis's classifier needs flair and transformers 4. Install them "
+                'with pip install "flair>=0.15.1,<0.16", then restart Python or the runtime.'
+            ) from error
         from helpers.flair_training import train  # nothing else needs flair
 
         texts, labels = labelled(texts, labels)

@@ -10,7 +10,7 @@ import re
 import shlex
 import shutil
 import textwrap
-from importlib.util import find_spec
+from importlib.metadata import version
 from pathlib import Path
 from unittest.mock import patch
 
@@ -22,6 +22,7 @@ from helpers.plots.report import read_look
 from helpers.settings import BERT_LARGE, DATA, ROOT
 
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+FLAIR_RUNS = version("transformers").startswith("4.")
 COMMAND = re.compile(r"python3? -m helpers\b(.*)")
 
 
@@ -82,5 +83,5 @@ def test_a_page_runs(page, readers_folder, request):
             exec(compile(code, file.resolve(), "exec"), names)
         elif kind == "toml":
             read_look(file)
-        elif find_spec("flair") or not code.startswith(" thesis"):
+        elif FLAIR_RUNS or not code.startswith(" thesis"):
             run_command(code)

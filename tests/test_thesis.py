@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 
 import pandas as pd
 import pytest
@@ -193,7 +194,7 @@ def test_cuts_that_are_made_anew_are_held_against_the_courses(tmp_path, monkeypa
 
 
 def test_without_flair_a_training_says_what_to_install(thesis, monkeypatch):
-    monkeypatch.setattr("helpers.classifier.find_spec", lambda _: None)
+    monkeypatch.setitem(sys.modules, "flair", None)
     with pytest.raises(ModuleNotFoundError, match="pip install"):
         thesis().controls(1)
 

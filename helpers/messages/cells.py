@@ -65,7 +65,7 @@ def separator_of(text: str, is_header: Callable | None) -> str:
 
 def delimited(text: str, sign: str) -> tuple[Sheet, list]:
     """The rows of CSV or TSV, and each row as it was typed, both by the row's number."""
-    csv.field_size_limit(MAX_BYTES)
+    csv.field_size_limit(2**31 - 1)  # the most that it takes; the file's size is limited already
     lines = io.StringIO(f"{text}\n").readlines()
     # Many TSV files have no quoting: each line is a row, and a quote is only a character.
     tabs = {line.count("\t") for line in lines if line.strip()}
