@@ -214,6 +214,7 @@ def _figures(options: Namespace) -> None:
     from helpers.experiments.visits import load_search
     from helpers.plots import formats_of, render, report
 
+    formats = formats_of(options.format)
     look = report.read_look(options.look)
     folder = options.run or DATA
     out = _path(os.environ.get("HELPERS_FIGURES") or (options.run or ROOT) / "figures")
@@ -221,7 +222,7 @@ def _figures(options: Namespace) -> None:
     if not stored.rows:
         raise ValueError(f"The run in {folder} has not saved a search yet.")
     for name, figure in report.thesis_figures(stored, folder, "Opinosis", look).items():
-        render(figure, name, out, formats_of(options.format))
+        render(figure, name, out, formats)
     print(f"Drew the figures in {out}.")
 
 

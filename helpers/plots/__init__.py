@@ -68,7 +68,7 @@ def render(
         folder = Path(folder).expanduser()
         for kind in formats or formats_of():
             write_whole(folder / f"{name}.{kind}", png if kind == "png" else _as_file(figure, kind))
-        numbers = NUMBERS.get(figure, numbers_of(figure))
+        numbers = NUMBERS[figure] if figure in NUMBERS else numbers_of(figure)
         if len(numbers):
             table = numbers.to_csv(index=False, float_format="%.6g", lineterminator="\n")
             write_whole(folder / f"{name}.csv", table.encode())
