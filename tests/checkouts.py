@@ -1,4 +1,4 @@
-"""A lecturer's untidy checkout, and a search for what must not reach students."""
+"""A lecturer's untidy checkout, and searches for leaks and for links."""
 
 import re
 import shutil
@@ -68,3 +68,17 @@ def leaks(folder, read=text_of):
     files = [path for path in folder.rglob("*") if path.is_file() and ".git" not in path.parts]
     files = [path for path in files if path.suffix not in (".png", ".safetensors", ".zip")]
     return [path for path in files for text in [read(path)] if any(s in text for s in wanted)]
+
+
+def linked_files(pages):
+    """Where the relative links of these notebooks and Markdown pages lead."""
+    files = []
+    for path in pages:
+        if path.suffix == ".ipynb":
+            cells = nbformat.read(path, as_version=4).cells
+            text = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+        else:
+            text = path.read_text("utf-8")
+        prose = re.sub(r"(?s)```.*?```", "", text)
+        files += [path.parent / target for target in re.findall(r"\]\(([^)#:\s]+)[)#]", prose)]
+    return files

@@ -6,7 +6,7 @@ import zipfile
 
 import nbformat
 import pytest
-from checkouts import PLANTED, leaks
+from checkouts import PLANTED, leaks, linked_files
 from edition import ASSIGNMENTS, edition, hand_out
 from hand_out import SOURCES, role, students_edition
 
@@ -60,15 +60,9 @@ def test_the_readme_is_for_students_and_its_commands_are_there(handed_out):
 
 
 def test_no_link_is_dead(handed_out):
-    pages = {path: path.read_text("utf-8") for path in handed_out.glob("course/**/*.md")}
-    for path in handed_out.glob("course/**/*.ipynb"):
-        cells = nbformat.read(path, as_version=4).cells
-        pages[path] = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
-    links = [
-        path.parent / target
-        for path, text in pages.items()
-        for target in re.findall(r"\]\(([^)#:\s]+)[)#]", re.sub(r"(?s)```.*?```", "", text))
-    ]
+    links = linked_files(
+        [*handed_out.glob("course/**/*.md"), *handed_out.glob("course/**/*.ipynb")]
+    )
     assert len(links) > 200
     assert [link for link in links if not link.exists()] == []
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
+from checkouts import linked_files
 from execute import WIDGET, execute, lessons
 from nbformat.v4 import new_code_cell
 
@@ -117,15 +118,6 @@ def test_reads_well_without_a_kernel(path):
 
 
 def test_links_lead_to_files():
-    pages = {path: path.read_text("utf-8") for path in ROOT.glob("[!.]*/*.md")}
-    pages[ROOT / "README.md"] = (ROOT / "README.md").read_text("utf-8")
-    for path in lessons():
-        cells = nbformat.read(path, as_version=4).cells
-        pages[path] = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
-    broken = [
-        (path.name, target)
-        for path, text in pages.items()
-        for target in re.findall(r"\]\(([^)#:\s]+)[)#]", re.sub(r"(?s)```.*?```", "", text))
-        if not (path.parent / target).exists()
-    ]
+    links = linked_files([ROOT / "README.md", *ROOT.glob("[!.]*/*.md"), *lessons()])
+    broken = [link for link in links if not link.exists()]
     assert not broken
